@@ -1,0 +1,1 @@
+"""Local polynomial smoothing on plain arrays: window sums, local solves and the choice of a bandwidth."""

@@ -1,0 +1,95 @@
+"""The window of a local polynomial: its kernel, its bandwidth and its basis.
+
+With u = (X − x)/bandwidth, the fit at x depends on the sample only through one row of window sums:
+Σ K(u)·u^a for every |a| ≤ 2·degree, then Σ K(u)·u^a·Y for every |a| ≤ degree and each response Y.
+Both parts follow the order of `monomials`. Every kernel is scaled to K(0) = 1.
+"""
+
+import math
+from dataclasses import dataclass
+from functools import cache
+from itertools import combinations_with_replacement
+from numbers import Integral
+from typing import Literal, TypeAlias, get_args
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastrates.arrays import Floats
+
+Kernel = Literal["epanechnikov", "uniform", "gaussian"]
+KernelForm = Literal["product", "spherical"]
+Integers: TypeAlias = NDArray[np.int64]
+
+MAX_DEGREE = 10
+"""Beyond this, the normal equations in a monomial basis lose every digit."""
+MAX_COEFFICIENTS = 300
+
+
+@dataclass(frozen=True)
+class Window:
+    """A kernel, a bandwidth for each feature, and the total degree of the polynomial."""
+
+    bandwidth: tuple[float, ...]
+    degree: int
+    kernel: Kernel = "epanechnikov"
+    kernel_form: KernelForm = "product"
+
+    def __post_init__(self) -> None:
+        if not self.bandwidth or not all(0 < h < math.inf for h in self.bandwidth):
+            raise ValueError(f"bandwidth must be positive and finite, got {self.bandwidth}")
+        for name, choices in (("kernel", get_args(Kernel)), ("kernel_form", get_args(KernelForm))):
+            if getattr(self, name) not in choices:
+                raise ValueError(f"{name} must be one of {', '.join(choices)}, got {getattr(self, name)!r}")
+        check_basis(self.d, self.degree)
+
+    @property
+    def d(self) -> int:
+        return len(self.bandwidth)
+
+    @property
+    def integral(self) -> float:
+        """∫K(u) du."""
+        d = self.d
+        if self.kernel == "gaussian":
+            return (2 * math.pi) ** (d / 2)
+        if self.kernel_form == "product":
+            return (2.0 if self.kernel == "uniform" else 4 / 3) ** d
+        ball = math.exp(d / 2 * math.log(math.pi) - math.lgamma(d / 2 + 1))
+        return ball if self.kernel == "uniform" else ball * 2 / (d + 2)
+
+    def weights(self, u: Floats) -> Floats:
+        """K(u), for u of shape (..., d)."""
+        squares = np.square(u)
+        if self.kernel_form == "spherical":
+            squares = squares.sum(axis=-1, keepdims=True)
+        if self.kernel == "gaussian":
+            return np.exp(-0.5 * squares.sum(axis=-1))
+        if self.kernel == "uniform":
+            return np.asarray((squares <= 1).all(axis=-1), dtype=np.float64)
+        return np.maximum(1 - squares, 0).prod(axis=-1)
+
+
+def check_basis(d: int, degree: int) -> None:
+    """Refuse a basis that is too large to fit, before anything is built for it."""
+    if isinstance(degree, bool) or not isinstance(degree, Integral) or not 0 <= degree <= MAX_DEGREE:
+        raise ValueError(f"degree must be a whole number from 0 to {MAX_DEGREE}, got {degree!r}")
+    if (count := math.comb(d + degree, degree)) > MAX_COEFFICIENTS:
+        raise ValueError(
+            f"a polynomial of degree {degree} in {d} features has {count:,} coefficients, and the limit is "
+            f"{MAX_COEFFICIENTS}: lower the degree or use fewer features"
+        )
+
+
+@cache
+def monomials(d: int, degree: int) -> Integers:
+    """The exponents of every monomial of total degree ≤ `degree`, a row each, by rising degree."""
+    factors = (f for total in range(degree + 1) for f in combinations_with_replacement(range(d), total))
+    exponents = np.array([np.bincount(np.array(f, dtype=np.int64), minlength=d) for f in factors])
+    exponents.setflags(write=False)
+    return exponents
+
+
+def sums_length(d: int, degree: int, responses: int = 1) -> int:
+    """The number of window sums at one query."""
+    return math.comb(d + 2 * degree, d) + responses * math.comb(d + degree, d)
