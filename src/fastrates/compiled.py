@@ -8,15 +8,24 @@ P = ParamSpec("P")
 R = TypeVar("R")
 
 
-def jit(function: Callable[..., Any], **options: Any) -> Any:
-    """Hand a function to Numba now. Without a writable cache folder, each process compiles it anew."""
+def jit(function: Callable[..., Any], signature: str | None = None, **options: Any) -> Any:
+    """Hand a function to Numba now. Without a writable cache folder, each process compiles it anew.
+
+    With a signature there is one compiled version, whatever the flags of the arrays passed. Processes that
+    compile different versions at once can mix up the entries of Numba's cache, which takes no lock.
+    """
     import numba
 
     options = {"nogil": True, "error_model": "numpy", **options}
     try:
-        return numba.njit(function, cache=True, **options)
+        return numba.njit(signature, cache=True, **options)(function)
     except RuntimeError:
-        return numba.njit(function, **options)
+        return numba.njit(signature, **options)(function)
+
+
+def read_only(dimensions: int, order: str = "C") -> str:
+    """How a signature names an array of floats that may be read-only, as a memory map is."""
+    return f"Array(f8, {dimensions}, '{order}', readonly=True)"
 
 
 def kernel(**options: Any) -> Callable[[Callable[P, R]], Callable[P, R]]:

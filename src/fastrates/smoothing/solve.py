@@ -18,8 +18,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastrates.arrays import Floats
-from fastrates.compiled import kernel
-from fastrates.smoothing.window import Integers, Window, monomials
+from fastrates.compiled import kernel, read_only
+from fastrates.smoothing.window import Integers, Window, monomials, product_places
 
 Guard = Literal["degree", "paper"]
 
@@ -33,8 +33,8 @@ def local_fit(
 ) -> tuple[Floats, NDArray[np.bool_]]:
     """The unclipped fit at each query, and whether the guard replaced it.
 
-    `mean` is the answer in an empty window. Given as an array, with an entry for each response, it adds that
-    axis to the fit. The guard "paper" answers 0 unless the smallest eigenvalue of S/(n·h^d·∫K) exceeds 1/log n.
+    `mean` is the answer in an empty window. As an array with an entry for each response, it adds that axis to
+    the fit. The guard "paper" answers 0 unless the least eigenvalue of S/(n·h^d·∫K) exceeds 1/log n.
     """
     pairs, degrees, limits = _layout(window.d, window.degree)
     means = np.array(mean, dtype=np.float64, ndmin=1)
@@ -57,15 +57,13 @@ def local_fit(
 def _layout(d: int, degree: int) -> tuple[Integers, Integers, Floats]:
     """Where each entry of S lies in the sums, each monomial's degree, and each degree's largest inflation."""
     basis = monomials(d, degree)
-    place = {row.tobytes(): index for index, row in enumerate(monomials(d, 2 * degree))}
-    pairs = np.array([[place[row.tobytes()] for row in basis + a] for a in basis])
     degrees = basis.sum(axis=1)
     # The orthonormal Legendre polynomial of degree k has the square 2k + 1 at the end of its interval.
     corner = np.bincount(degrees, (2.0 * basis + 1).prod(axis=1)).cumsum()
-    return pairs, degrees, HEADROOM * corner
+    return product_places(d, degree), degrees, HEADROOM * corner
 
 
-@kernel()
+@kernel(signature=f"void({read_only(2, 'A')}, i8[:, ::1], i8[::1], f8[::1], f8[::1], f8[:, ::1], b1[::1])")
 def _solve(
     sums: Floats,
     pairs: Integers,

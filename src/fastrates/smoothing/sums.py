@@ -1,27 +1,88 @@
-"""Window sums by a plain scan of every point for every query."""
+"""Window sums of a sample that arrives in chunks, exactly and in memory that does not grow with it.
+
+The Gaussian kernel has no edge. It is cut where the weight beyond, however the points lie, is below the
+rounding of an ordinary window's total. A query whose total turns out too small for that is done again uncut.
+"""
+
+import math
+from collections.abc import Iterable, Iterator
+from itertools import chain
 
 import numpy as np
 
-from fastrates.arrays import Chunks, Floats
-from fastrates.smoothing.window import Window, monomials, sums_length
+from fastrates.arrays import Floats
+from fastrates.smoothing.grid import Piece
+from fastrates.smoothing.sweep import Task, sweep_batches
+from fastrates.smoothing.terms import Layout
+from fastrates.smoothing.window import Window, sums_length
+
+BATCH_ROWS = 1 << 18
+"""Enough points to fill the cells of a fine grid, and few enough to sort within the cache."""
+GAUSSIAN_UNDERFLOW = 38.0
 
 
-def window_sums(window: Window, queries: Floats, chunks: Chunks) -> Floats:
-    """One row of sums for each query. Sums over disjoint sets of chunks add."""
-    exponents = monomials(window.d, 2 * window.degree)
-    count, p = len(exponents), len(monomials(window.d, window.degree))
-    sums = np.zeros((len(queries), sums_length(window.d, window.degree)))
-    h = np.array(window.bandwidth)
-    reach = np.inf if window.kernel == "gaussian" else h[0] * (1 + 1e-9)
-    for X, y in chunks:
-        order = np.argsort(X[:, 0])
-        X, y = X[order], y[order]
-        starts, stops = np.searchsorted(X[:, 0], [queries[:, 0] - reach, queries[:, 0] + reach])
-        for row, query, start, stop in zip(sums, queries, starts, stops, strict=True):
-            u = (X[start:stop] - query) / h
-            weights = window.weights(u)
-            inside = weights > 0
-            terms = (u[inside, None, :] ** exponents).prod(axis=2)
-            row[:count] += weights[inside] @ terms
-            row[count:] += (weights * y[start:stop])[inside] @ terms[:, :p]
+def window_sums(
+    window: Window, queries: Floats, chunks: Iterable[tuple[Floats, ...]], punctured: bool = False
+) -> Floats:
+    """One row of sums for each query. Sums over disjoint sets of chunks add.
+
+    A chunk is (X, y) or (X, y, weights), and y may have a column for each of several responses. A few chunks
+    are held at once, so their source must not overwrite them. `punctured` leaves out of each window the
+    points that coincide with its query.
+    """
+    queries = np.asarray(queries, dtype=np.float64)
+    if queries.ndim != 2 or queries.shape[1] != window.d:
+        raise ValueError(f"queries must have shape (m, {window.d}), got {queries.shape}")
+    batches = _batches(chunks, window.d)
+    if (first := next(batches, None)) is None:
+        return np.zeros((len(queries), sums_length(window.d, window.degree)))
+    _, responses, *weights = first[0][0]
+    form = window.kernel_form if window.d > 1 and window.kernel != "gaussian" else "product"
+    layout = Layout(window.d, window.degree, window.kernel, form, len(responses), bool(weights), punctured)
+    if not len(queries):
+        return np.zeros((0, layout.length))
+    bandwidth = np.array(window.bandwidth, dtype=np.float64)
+    task = Task(layout, bandwidth, 1 + 1e-9, queries)
+    batches = chain(iter([first]), batches)
+    del first, responses, weights
+    return _gaussian_sums(task, batches) if window.kernel == "gaussian" else sweep_batches(task, batches)
+
+
+def _gaussian_sums(task: Task, batches: Iterable[tuple[list[Piece], bool]]) -> Floats:
+    layout, queries = task.layout, task.queries
+    sums = np.zeros((len(queries), layout.length))
+    for batch, _ in batches:
+        n = sum(piece[0].shape[1] for piece in batch)
+        mass = sum(piece[2].sum() for piece in batch) if layout.weighted else n
+        cut = math.sqrt(2 * (math.log(n) + 44 + 5 * layout.degree))
+        neglected = mass * math.exp(-(cut**2) / 2) * cut ** (2 * layout.degree)
+        part = sweep_batches(task._replace(cut=cut), [(batch, False)])
+        faint = (sums[:, 0] + part[:, 0]) * 2**-53 < neglected
+        if faint.any():
+            uncut = task._replace(cut=GAUSSIAN_UNDERFLOW, queries=queries[faint])
+            part[faint] = sweep_batches(uncut, [(batch, False)])
+        sums += part
     return sums
+
+
+def _batches(chunks: Iterable[tuple[Floats, ...]], d: int) -> Iterator[tuple[list[Piece], bool]]:
+    """Lists of chunks with about `BATCH_ROWS` points, each with whether more follow."""
+    batch: list[Piece] = []
+    rows, heights = 0, None
+    for chunk in chunks:
+        size = len(chunk[0])
+        if not size:
+            continue
+        piece = [np.ascontiguousarray(np.atleast_2d(part.T), dtype=np.float64) for part in chunk]
+        # The compiled loops check no bounds.
+        heights = heights or [d, len(piece[1]), 1][: len(piece)]
+        if [part.shape for part in piece] != [(height, size) for height in heights]:
+            shapes = [part.shape for part in chunk]
+            raise ValueError(f"chunks must be alike, with {d} features and rows that match, got {shapes}")
+        if rows >= BATCH_ROWS:
+            yield batch, True
+            batch, rows = [], 0
+        batch.append(piece)
+        rows += size
+    if batch:
+        yield batch, False

@@ -24,6 +24,8 @@ Integers: TypeAlias = NDArray[np.int64]
 MAX_DEGREE = 10
 """Beyond this, the normal equations in a monomial basis lose every digit."""
 MAX_COEFFICIENTS = 300
+UNIT_BALL = 1 + 4e-15
+"""The largest |u|² in the closed ball: rounding must not push out a lattice point at distance exactly h."""
 
 
 @dataclass(frozen=True)
@@ -66,7 +68,8 @@ class Window:
         if self.kernel == "gaussian":
             return np.exp(-0.5 * squares.sum(axis=-1))
         if self.kernel == "uniform":
-            return np.asarray((squares <= 1).all(axis=-1), dtype=np.float64)
+            limit = UNIT_BALL if self.kernel_form == "spherical" else 1
+            return np.asarray((squares <= limit).all(axis=-1), dtype=np.float64)
         return np.maximum(1 - squares, 0).prod(axis=-1)
 
 
@@ -88,6 +91,13 @@ def monomials(d: int, degree: int) -> Integers:
     exponents = np.array([np.bincount(np.array(f, dtype=np.int64), minlength=d) for f in factors])
     exponents.setflags(write=False)
     return exponents
+
+
+def product_places(d: int, degree: int) -> Integers:
+    """Entry (i, j) is the place in a row of sums of the product of monomials i and j of the basis."""
+    basis = monomials(d, degree)
+    place = {row.tobytes(): index for index, row in enumerate(monomials(d, 2 * degree))}
+    return np.array([[place[row.tobytes()] for row in basis + a] for a in basis])
 
 
 def sums_length(d: int, degree: int, responses: int = 1) -> int:

@@ -1,0 +1,194 @@
+"""Sort points into the cells of a grid, and list the runs of them that each window meets.
+
+Cells are numbered so that a line of them along the last of `axes` is one run of the sorted table. A window
+crosses a few such lines. In each, it covers a stretch of cells wholly, and cuts the cells at either end.
+"""
+
+import math
+from collections.abc import Iterator
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastrates.arrays import Floats
+from fastrates.compiled import kernel, read_only
+from fastrates.smoothing.lanes import PADDING
+from fastrates.smoothing.window import Integers
+
+Cells: TypeAlias = NDArray[np.uint32]
+Piece: TypeAlias = list[Floats]
+"""A chunk as C-ordered blocks with a column for each point: coordinates, responses, and weights if any."""
+
+SLACK = 1e-6
+"""In cells: far more than the rounding of a position, so that no point within reach is missed."""
+INSIDE = 1 - 1e-4
+"""A whole cell stays this far inside the window. At the very edge, 1 − u² from moments would cancel."""
+RUNS_AT_ONCE = 1 << 14
+
+
+class Grid(NamedTuple):
+    """Along feature j, the point x lies in cell ⌊(x − origin[j])·density[j]⌋ of `shape[j]`."""
+
+    origin: Floats
+    density: Floats
+    shape: Integers
+    axes: Integers
+
+
+class Runs(NamedTuple):
+    """Query q has the (start, stop) pairs `bounds[ends[q]:ends[q + 1]]`."""
+
+    bounds: Integers
+    ends: Integers
+
+
+def locate(grid: Grid, coordinates: Floats, counts: Integers) -> Cells:
+    """Each point's cell, tallied in `counts`. Its last entry stands for everywhere off the grid."""
+    cells = np.empty(coordinates.shape[1], dtype=np.uint32)
+    _locate(*grid, coordinates, cells, counts)
+    return cells
+
+
+def sort_points(batch: list[Piece], cells: list[Cells], counts: Integers, table: Floats) -> Integers:
+    """Write the points on the grid to `table`, cell by cell, and return where each starts. Spoils `cells`."""
+    starts = counts.cumsum() - counts
+    cursors = starts.copy()
+    for piece, places in zip(batch, cells, strict=True):
+        _place(places, cursors)
+        first = 0
+        for rows in piece:
+            _scatter(rows, places, table[first:])
+            first += len(rows)
+    table[:, starts[-1] : starts[-1] + PADDING] = 0
+    return starts
+
+
+def window_runs(
+    grid: Grid, starts: Integers, queries: Floats, reach: Floats, spherical: bool, whole_cells: bool
+) -> Iterator[tuple[slice, Runs, Runs]]:
+    """For one block of queries after another: the runs of points to scan, and the runs of whole cells."""
+    m = len(queries)
+    lines = (len(starts) - 1) // int(grid.shape[grid.axes[-1]])
+    room = min(2 * lines * m, 2 * lines + RUNS_AT_ONCE)
+    bounds, ends = np.empty((2, room, 2), dtype=np.int64), np.zeros((2, m + 1), dtype=np.int64)
+    scratch = np.empty((2, 3, lines))
+    first = 0
+    while first < m:
+        last = _list_runs(*grid, starts, queries, reach, spherical, whole_cells, first, scratch, bounds, ends)
+        yield slice(first, last), Runs(bounds[0], ends[0]), Runs(bounds[1], ends[1])
+        first = last
+
+
+_GRID = "f8[::1], f8[::1], i8[::1], i8[::1]"
+_OUTPUTS = "f8[:, :, ::1], i8[:, :, ::1], i8[:, ::1]"
+
+
+@kernel(signature=f"void({_GRID}, {read_only(2)}, u4[::1], i8[::1])")
+def _locate(
+    origin: Floats,
+    density: Floats,
+    shape: Integers,
+    axes: Integers,
+    coordinates: Floats,
+    cells: Cells,
+    counts: Integers,
+) -> None:
+    outside = np.uint32(len(counts) - 1)
+    for i in range(len(cells)):
+        cells[i] = 0
+    for j in axes:
+        low, scale, size = origin[j], density[j], np.uint32(shape[j])
+        for i in range(len(cells)):
+            position = (coordinates[j, i] - low) * scale
+            on_grid = (position >= 0) & (position < size) & (cells[i] != outside)
+            cells[i] = np.uint32(cells[i] * size + np.int32(position)) if on_grid else outside
+    for cell in cells:
+        counts[cell] += 1
+
+
+@kernel(signature="void(u4[::1], i8[::1])")
+def _place(cells: Cells, cursors: Integers) -> None:
+    """Replace each cell by the point's place in the table. Points off the grid all land in the padding."""
+    outside = len(cursors) - 1
+    for i in range(len(cells)):
+        cell = cells[i]
+        cells[i] = cursors[cell]
+        cursors[cell] += cell != outside
+
+
+@kernel(signature=f"void({read_only(2)}, u4[::1], f8[:, ::1])")
+def _scatter(rows: Floats, places: Cells, table: Floats) -> None:
+    for j in range(len(rows)):
+        for i in range(len(places)):
+            table[j, places[i]] = rows[j, i]
+
+
+@kernel(signature=f"i8({_GRID}, i8[::1], {read_only(2, 'A')}, f8[::1], b1, b1, i8, {_OUTPUTS})")
+def _list_runs(
+    origin: Floats,
+    density: Floats,
+    shape: Integers,
+    axes: Integers,
+    starts: Integers,
+    queries: Floats,
+    reach: Floats,
+    spherical: bool,
+    whole_cells: bool,
+    first: int,
+    lines: Floats,
+    bounds: Integers,
+    ends: Integers,
+) -> int:
+    """List runs from query `first` on, until `bounds` is full, and return the next query."""
+
+    def bound(position: float, size: int) -> int:
+        return int(min(max(position, 0.0), size))
+
+    scans = wholes = 0
+    for q in range(first, len(queries)):
+        # A line is its number, and the least and greatest squared distance of its points, in units of reach.
+        side, count = 0, 1
+        lines[0, 0, 0] = lines[0, 1, 0] = lines[0, 2, 0] = 0.0
+        for step in range(len(axes)):
+            j = axes[step]
+            centre, radius, size = (queries[q, j] - origin[j]) * density[j], reach[j] * density[j], shape[j]
+            low = bound(centre - radius - SLACK, size)
+            high = bound(centre + radius + SLACK + 1, size)
+            if step == len(axes) - 1:
+                break
+            grown, unit = 0, 1 / radius
+            for line in range(count):
+                for cell in range(low, high):
+                    distance = abs(cell + 0.5 - centre)
+                    near, far = max(distance - 0.5 - SLACK, 0.0) * unit, (distance + 0.5 + SLACK) * unit
+                    lines[1 - side, 0, grown] = lines[side, 0, line] * size + cell
+                    if spherical:
+                        near, far = near * near + lines[side, 1, line], far * far + lines[side, 2, line]
+                    else:
+                        near, far = 0.0, max(far * far, lines[side, 2, line])
+                    lines[1 - side, 1, grown], lines[1 - side, 2, grown] = near, far
+                    grown += near <= 1
+            side, count = 1 - side, grown
+        if max(scans + 2 * count, wholes + count) > bounds.shape[1]:
+            return q
+        for line in range(count):
+            base, near, far = int(lines[side, 0, line]) * size, lines[side, 1, line], lines[side, 2, line]
+            if spherical:
+                half = radius * math.sqrt(1 - near) + SLACK
+                low, high = bound(centre - half, size), bound(centre + half + 1, size)
+            start = starts[base + low]
+            if whole_cells and far < INSIDE:
+                half = radius * (math.sqrt(INSIDE - far) if spherical else INSIDE) - SLACK
+                left = base + bound(centre - half + 1, size)
+                right = base + bound(centre + half, size)
+                if starts[left] < starts[right]:
+                    bounds[1, wholes, 0], bounds[1, wholes, 1] = left, right
+                    bounds[0, scans, 0], bounds[0, scans, 1] = start, starts[left]
+                    wholes += 1
+                    scans += start < starts[left]
+                    start = starts[right]
+            bounds[0, scans, 0], bounds[0, scans, 1] = start, starts[base + high]
+            scans += start < starts[base + high]
+        ends[0, q - first + 1], ends[1, q - first + 1] = scans, wholes
+    return len(queries)

@@ -1,0 +1,194 @@
+"""What a point, or a whole cell of points, adds to the window sums.
+
+A table of points has a row for each coordinate, then one for each response, then the weights if any.
+
+Inside a window the Epanechnikov and uniform kernels are polynomials. A cell that lies wholly inside therefore
+adds a linear function of its own moments Σ v^a, where v = (X − anchor)/h: with δ = (anchor − x)/h, expand
+u^a = (v + δ)^a. The anchor is one of the cell's points. That keeps v small, so that few digits are lost, and
+keeps it exactly 0 along a tied coordinate. A table of cells has a row for each coordinate of the anchor, then
+one for each moment.
+
+In one dimension the Gaussian kernel does the same: K(v + δ) = K(δ)·K(v)·e^(−vδ), so the moments carry K(v),
+and e^(−vδ) is its power series, which is exact to rounding for |vδ| ≤ 1.
+"""
+
+from dataclasses import dataclass
+from functools import cache, reduce
+from itertools import pairwise
+from operator import add, mul
+from typing import NamedTuple, TypeAlias
+
+from fastrates.smoothing.lanes import Lanes, Row, Terms
+from fastrates.smoothing.window import UNIT_BALL, Kernel, KernelForm, monomials, sums_length
+
+Exponent: TypeAlias = tuple[int, ...]
+
+SERIES_DEGREE = 18
+ACCUMULATORS = 24
+
+
+class Layout(NamedTuple):
+    """All that shapes the compiled code. The bandwidth does not."""
+
+    d: int
+    degree: int
+    kernel: Kernel
+    kernel_form: KernelForm
+    responses: int
+    weighted: bool
+    punctured: bool
+    """Whether a point that coincides with the query is left out."""
+
+    @property
+    def length(self) -> int:
+        return sums_length(self.d, self.degree, self.responses)
+
+
+def sum_exponents(layout: Layout) -> list[list[Exponent]]:
+    """The exponents in a row of sums: those of the weights, then those of each response."""
+    degrees = [2 * layout.degree] + [layout.degree] * layout.responses
+    return [[tuple(a) for a in monomials(layout.d, degree).tolist()] for degree in degrees]
+
+
+@cache
+def moment_exponents(layout: Layout) -> list[list[Exponent]]:
+    """The moments that a cell needs: the exponents of the sums, raised by those in the kernel."""
+    if layout.kernel == "gaussian":
+        return [[(a,) for a in range(len(part) + SERIES_DEGREE)] for part in sum_exponents(layout)]
+    parts = [set(part) for part in sum_exponents(layout)]
+    for j in range(layout.d if layout.kernel == "epanechnikov" else 0):
+        bases = parts if layout.kernel_form == "product" else sum_exponents(layout)
+        for part, base in zip(parts, bases, strict=True):
+            part |= {_raised(a, j, step) for a in base for step in (1, 2)}
+    return [sorted(part) for part in parts]
+
+
+@dataclass(frozen=True)
+class _Terms:
+    layout: Layout
+
+    @property
+    def d(self) -> int:
+        return self.layout.d
+
+    @property
+    def sparse(self) -> bool:
+        return False
+
+    @property
+    def passes(self) -> list[range]:
+        return [range(self.layout.length)]
+
+    def _weight(self, row: Row, live: Lanes) -> Lanes:
+        return live.select(row(self.d + self.layout.responses) if self.layout.weighted else 1, 0)
+
+    def _powers(self, row: Row, u: list[Lanes], weight: Lanes, parts: list[list[Exponent]]) -> Terms:
+        """Each term is an earlier one times a coordinate. Depth first, few hold a register at once."""
+
+        def branch(places: dict[Exponent, int], a: Exponent, term: Lanes, first: int) -> Terms:
+            yield places[a], term
+            for j in reversed(range(first, self.d)):
+                if (child := _raised(a, j, 1)) in places:
+                    yield from branch(places, child, term * u[j], j)
+
+        start = 0
+        for part, exponents in enumerate(parts):
+            places = {a: start + k for k, a in enumerate(exponents)}
+            yield from branch(places, exponents[0], weight * row(self.d + part - 1) if part else weight, 0)
+            start += len(exponents)
+
+
+class PointTerms(_Terms):
+    """K(u)·u^a and K(u)·u^a·Y."""
+
+    @property
+    def sparse(self) -> bool:
+        """In many dimensions, most points of the cells that a window meets lie outside it."""
+        return self.d > 5 and self.layout.degree > 0 and self.layout.kernel != "gaussian"
+
+    def __call__(self, row: Row, offsets: list[Lanes], bandwidth: list[Lanes], live: Lanes) -> Terms:
+        kernel, product = self.layout.kernel, self.layout.kernel_form == "product"
+        u = _scaled(offsets, bandwidth)
+        squares = [x * x for x in u]
+        if kernel == "gaussian" or not product:
+            squares = [reduce(add, squares)]
+        weight = self._weight(row, live)
+        if kernel == "gaussian":
+            weight *= (squares[0] * -0.5).exp()
+        elif kernel == "epanechnikov":
+            factors = [live.like(1) - square for square in squares]
+            weight *= reduce(mul, ((factor > 0).select(factor, 0) for factor in factors))
+        elif product:
+            for offset, h in zip(offsets, bandwidth, strict=True):
+                weight = (abs(offset) > h).select(0, weight)
+        else:
+            weight = (squares[0] > UNIT_BALL).select(0, weight)
+        if self.layout.punctured:
+            weight = (reduce(add, map(abs, offsets)) > 0).select(weight, 0)
+        return self._powers(row, u, weight, sum_exponents(self.layout))
+
+
+class MomentTerms(_Terms):
+    """v^a and v^a·Y, with the anchor of a cell as the query."""
+
+    @property
+    def passes(self) -> list[range]:
+        """With no kernel to evaluate, reading a cell again is cheaper than spilling registers."""
+        count = sum(map(len, moment_exponents(self.layout)))
+        return [range(count)[k : k + ACCUMULATORS] for k in range(0, count, ACCUMULATORS)]
+
+    def __call__(self, row: Row, offsets: list[Lanes], bandwidth: list[Lanes], live: Lanes) -> Terms:
+        v, weight = _scaled(offsets, bandwidth), self._weight(row, live)
+        if self.layout.kernel == "gaussian":
+            weight *= (v[0] * v[0] * -0.5).exp()
+        return self._powers(row, v, weight, moment_exponents(self.layout))
+
+
+class CellTerms(_Terms):
+    """The sums of `PointTerms` over a cell, from its moments."""
+
+    def __call__(self, row: Row, offsets: list[Lanes], bandwidth: list[Lanes], live: Lanes) -> Terms:
+        terms, first = [], self.d
+        form = self.layout.kernel_form if self.layout.kernel == "epanechnikov" else None
+        for wanted, stored in zip(sum_exponents(self.layout), moment_exponents(self.layout), strict=True):
+            m = {a: row(first + k) for k, a in enumerate(stored)}
+            first += len(stored)
+            for j, delta in enumerate(_scaled(offsets, bandwidth)):
+                if self.layout.kernel == "gaussian":
+                    m = {a: _tilted(m, a[0], delta) for a in wanted}
+                m = _shifted(m, j, delta)
+                if form == "product":
+                    m = {a: m[a] - m[_raised(a, j, 2)] for a in m if _raised(a, j, 2) in m}
+            if form == "spherical":
+                m = {a: m[a] - reduce(add, (m[_raised(a, j, 2)] for j in range(self.d))) for a in wanted}
+            terms += [live.select(m[a], 0) for a in wanted]
+        return enumerate(terms)
+
+
+def _shifted(moments: dict[Exponent, Lanes], j: int, delta: Lanes) -> dict[Exponent, Lanes]:
+    """The moments with v_j + δ in place of v_j. Each pass converts one factor, as in Pascal's triangle."""
+    shifted: dict[Exponent, Lanes] = {}
+    for foot in (a for a in moments if a[j] == 0):
+        exponents = sorted(a for a in moments if _raised(a, j, -a[j]) == foot)
+        line = [moments[a] for a in exponents]
+        for done in range(len(line) - 1):
+            line[done + 1 :] = [high + delta * low for low, high in pairwise(line[done:])]
+        shifted.update(zip(exponents, line, strict=True))
+    return shifted
+
+
+def _tilted(moments: dict[Exponent, Lanes], a: int, delta: Lanes) -> Lanes:
+    """Σ K(v + δ)·v^a from the moments Σ K(v)·v^b, by Horner's rule."""
+    series = moments[(a + SERIES_DEGREE,)]
+    for k in range(SERIES_DEGREE, 0, -1):
+        series = moments[(a + k - 1,)] + series * (delta * (-1 / k))
+    return series * (delta * delta * -0.5).exp()
+
+
+def _raised(a: Exponent, j: int, step: int) -> Exponent:
+    return (*a[:j], a[j] + step, *a[j + 1 :])
+
+
+def _scaled(offsets: list[Lanes], bandwidth: list[Lanes]) -> list[Lanes]:
+    # The reciprocal is rounded up, so that 1 − u² is not positive at a distance of exactly h.
+    return [offset * (h.like(1 + 2**-52) / h) for offset, h in zip(offsets, bandwidth, strict=True)]

@@ -1,0 +1,115 @@
+"""The scan for a basis too large to unroll: one general loop, compiled once.
+
+It weighs a stretch of points, keeps those with any weight, and evaluates the basis on a tile of them. Every
+window sum is then the dot product of two rows of the tile.
+"""
+
+import math
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+
+from fastrates.arrays import Floats
+from fastrates.compiled import kernel
+from fastrates.smoothing.lanes import ARGUMENTS
+from fastrates.smoothing.terms import Layout
+from fastrates.smoothing.window import UNIT_BALL, Integers, monomials, product_places
+
+TILE = 128
+
+
+def tiled_summation(layout: Layout) -> Callable[..., None]:
+    """What `summation(PointTerms(layout))` returns, without the compilation."""
+    places = product_places(layout.d, layout.degree)
+    p, degrees = len(places), monomials(layout.d, layout.degree).sum(axis=1)
+    pairs = np.column_stack(np.divmod(np.unique(places, return_index=True)[1], p))
+    products = [(k, p + r) for r in range(layout.responses) for k in range(p)]
+    # A monomial of degree 2 or more is the product of two that come before it, neither of them the constant.
+    higher = np.unique(places[1:, 1:], return_index=True)[1][: np.count_nonzero(degrees > 1)]
+    recipes = np.column_stack(np.divmod(higher, max(p - 1, 1))) + 1
+    smooth, gaussian = layout.kernel == "epanechnikov", layout.kernel == "gaussian"
+    spherical = gaussian or layout.kernel_form == "spherical"
+    flags = smooth, gaussian, spherical, layout.weighted, layout.punctured
+    pairs = np.vstack([pairs, products])
+    return partial(_scan, pairs, np.argsort(pairs[:, 0], kind="stable"), recipes, p, *flags)
+
+
+@kernel(
+    signature=f"void(i8[:, ::1], i8[::1], i8[:, ::1], i8, b1, b1, b1, b1, b1, {ARGUMENTS})",
+    fastmath={"reassoc", "contract"},
+)
+def _scan(
+    pairs: Integers,
+    order: Integers,
+    recipes: Integers,
+    p: int,
+    smooth: bool,
+    gaussian: bool,
+    spherical: bool,
+    weighted: bool,
+    punctured: bool,
+    table: Floats,
+    queries: Floats,
+    bandwidth: Floats,
+    runs: Integers,
+    ends: Integers,
+    sums: Floats,
+) -> None:
+    """Sum k is Σ weight·rows[pairs[k, 0]]·rows[pairs[k, 1]]. The rows are the basis, then the responses."""
+    d = len(bandwidth)
+    responses = len(table) - d - weighted
+    weights, squares = np.empty(TILE), np.empty(TILE)
+    kept, kept_weights = np.empty(2 * TILE, dtype=np.uint64), np.empty(2 * TILE)
+    rows, weighed = np.zeros((p + responses, 2 * TILE)), np.empty(2 * TILE)
+    for q in range(len(sums)):
+        count = 0
+        for run in range(ends[q], ends[q + 1]):
+            for start in range(runs[run, 0], runs[run, 1], TILE):
+                size = min(TILE, runs[run, 1] - start)
+                for i in range(size):
+                    weights[i], squares[i] = table[-1, start + i] if weighted else 1.0, 0.0
+                for j in range(d):
+                    x, h, values = queries[q, j], bandwidth[j], table[j, start:]
+                    scale = (1 + 2.0**-52) / h
+                    for i in range(size):
+                        square = ((values[i] - x) * scale) ** 2
+                        squares[i] += square
+                        if not spherical:
+                            weights[i] *= max(1 - square, 0.0) if smooth else abs(values[i] - x) <= h
+                for i in range(size):
+                    weight = weights[i]
+                    if gaussian:
+                        weight *= math.exp(-0.5 * squares[i])
+                    elif spherical:
+                        weight *= max(1 - squares[i], 0.0) if smooth else squares[i] <= UNIT_BALL
+                    kept[count], kept_weights[count] = start + i, weight
+                    count += (weight > 0) & (not punctured or squares[i] > 0)
+                if count < TILE and (run < ends[q + 1] - 1 or start + size < runs[run, 1]):
+                    continue
+                for i in range(count):
+                    rows[0, i] = 1.0
+                for j in range(min(d, p - 1)):
+                    x, scale = queries[q, j], 1 / bandwidth[j]
+                    for i in range(count):
+                        rows[1 + j, i] = (table[j, kept[i]] - x) * scale
+                for k in range(len(recipes)):
+                    target, left, right = rows[1 + d + k], rows[recipes[k, 0]], rows[recipes[k, 1]]
+                    for i in range(count):
+                        target[i] = left[i] * right[i]
+                for r in range(responses):
+                    for i in range(count):
+                        rows[p + r, i] = table[d + r, kept[i]]
+                # Zero weights fill the last vectors, so that the dot products have no scalar tail.
+                padded = min(-(-count // 32) * 32, 2 * TILE)
+                current = -1
+                for k in order:
+                    if pairs[k, 0] != current:
+                        current = pairs[k, 0]
+                        for i in range(padded):
+                            weighed[i] = kept_weights[i] * rows[current, i] if i < count else 0.0
+                    total, other = 0.0, pairs[k, 1]
+                    for i in range(padded):
+                        total += weighed[i] * rows[other, i]
+                    sums[q, k] += total
+                count = 0
