@@ -1,0 +1,117 @@
+"""An `Estimator` is an entry of a study file. Tuned to one cell and sample size, it becomes a `Rule`."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import Annotated, Any, ClassVar, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import StringConstraints
+
+from fastrates.arrays import Chunks, Floats
+from fastrates.estimators.tuning import Formula, evaluate
+from fastrates.families.base import Family
+from fastrates.theory import Exponents, plug_in_exponents
+from fastrates.typed import Settings
+
+Name = Annotated[
+    str, StringConstraints(strip_whitespace=True, min_length=1, max_length=80, pattern=r"^[^\x00-\x1f\x7f]*$")
+]
+
+
+class Prediction(NamedTuple):
+    """A fitted rule at the queries."""
+
+    labels: NDArray[np.bool_]
+    eta: Floats | None = None
+    """None for a rule that gives no probabilities."""
+    fell_back: NDArray[np.bool_] | None = None
+
+
+def plug_in(estimate: Floats, fell_back: NDArray[np.bool_] | None = None) -> Prediction:
+    return Prediction(estimate >= 0.5, estimate.clip(0, 1), fell_back)
+
+
+@dataclass(frozen=True)
+class Rule(ABC):
+    """A classifier whose fields, with its version, are all that determines its answers."""
+
+    version: ClassVar[str]
+    """A name and a number in every job's hash. Raise the number when a change moves any result."""
+    streamed: ClassVar[bool] = True
+
+    @property
+    def predictable(self) -> bool:
+        """Whether this is a local polynomial whose risk can be computed without simulation."""
+        return False
+
+    @abstractmethod
+    def summarise(self, chunks: Chunks, queries: Floats, seed: int) -> Any:
+        """Reduce a part of the sample. The summaries of disjoint parts add with `+`."""
+
+    @abstractmethod
+    def predict(self, summary: Any, queries: Floats, seed: int) -> Prediction:
+        """Answer from the summary of the whole sample. `seed` is the replicate's own, below 2^32."""
+
+    @abstractmethod
+    def seconds(self, n: int, d: int, queries: int) -> float:
+        """A rough cost of one fit, for sharing out work. No result depends on it."""
+
+    @abstractmethod
+    def memory(self, n: int, d: int, queries: int) -> int:
+        """A generous estimate of the bytes that one fit needs."""
+
+
+@dataclass(frozen=True)
+class WholeSampleRule(Rule):
+    """A rule that has to hold its sample."""
+
+    streamed = False
+
+    @abstractmethod
+    def fit_predict(self, X: Floats, y: Floats, queries: Floats, seed: int) -> Prediction: ...
+
+    def summarise(self, chunks: Chunks, queries: Floats, seed: int) -> list[tuple[Floats, Floats]]:
+        return list(chunks)
+
+    def predict(self, summary: list[tuple[Floats, Floats]], queries: Floats, seed: int) -> Prediction:
+        X, y = map(np.concatenate, zip(*summary, strict=True))
+        summary.clear()  # frees the chunks before the fit allocates
+        return self.fit_predict(X, y, queries, seed)
+
+    def memory(self, n: int, d: int, queries: int) -> int:
+        return 8 * n * (3 * d + 6)
+
+
+class Estimator(Settings):
+    name: str
+    label: Name | None = None
+    expect: Formula | None = None
+
+    @abstractmethod
+    def rule(self, family: Family) -> Rule:
+        """Tune to the family's cell and sample size. A ValueError here is a mistake in the study file."""
+
+    def theory(self, family: Family) -> Exponents:
+        return plug_in_exponents(family.alpha, family.beta, family.d)
+
+    def exponents(self, family: Family) -> Exponents:
+        """What the measured rates are compared with. `expect` speaks of the excess risk alone."""
+        if self.expect is None:
+            return self.theory(family)
+        return Exponents(evaluate(self.expect, family.alpha, family.beta, family.d))
+
+    @property
+    def title(self) -> str:
+        return self.label or self.name
+
+
+class LocalAverage(Estimator):
+    """An average of nearby labels, which gains nothing from smoothness beyond 1."""
+
+    @staticmethod
+    def smoothness(family: Family) -> float:
+        return min(family.beta, 1)
+
+    def theory(self, family: Family) -> Exponents:
+        return plug_in_exponents(family.alpha, self.smoothness(family), family.d)

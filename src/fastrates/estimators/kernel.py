@@ -1,0 +1,17 @@
+"""`kernel`: a local average with Gaussian weights, of bandwidth 0.25·n^(−1/(2b+d)), b = min(β, 1)."""
+
+from fastrates.estimators.base import LocalAverage, Rule
+from fastrates.estimators.local_polynomial import Bandwidth, CrossValidatedFit
+from fastrates.estimators.tuning import PositiveTuning, width
+from fastrates.estimators.windowed import WindowFit
+from fastrates.families.base import Family
+
+
+class KernelAverage(LocalAverage):
+    bandwidth: Bandwidth = PositiveTuning()
+
+    def rule(self, family: Family) -> Rule:
+        if self.bandwidth == "cv":
+            return CrossValidatedFit(kernel="gaussian")
+        bandwidth = width(self.bandwidth, family, self.smoothness(family), scale=0.25)
+        return WindowFit(bandwidth, kernel="gaussian")

@@ -1,0 +1,54 @@
+"""`gap`: α = ∞, where η keeps away from 1/2.
+
+x_1 is uniform on [0, 0.35] ∪ [0.65, 1] and the other coordinates on [0, 1]. g is −t0 on the lower slab and
+t0 on the upper one, so η has every smoothness.
+"""
+
+from dataclasses import dataclass
+from math import inf
+
+import numpy as np
+from numpy.random import Generator
+
+from fastrates.arrays import Floats
+from fastrates.families.base import Amplitude, Family, NoSuchMember
+from fastrates.families.strata import shifted_lattice
+
+SLAB = 0.35
+
+
+@dataclass(frozen=True, kw_only=True)
+class Gap(Family):
+    t0: Amplitude = 0.1
+
+    version = "gap/1"
+
+    def __post_init__(self) -> None:
+        if self.alpha != inf:
+            raise NoSuchMember("gap needs alpha = inf")
+
+    @property
+    def boundary_smoothness(self) -> float:
+        return inf
+
+    def g(self, X: Floats) -> Floats:
+        s = X[:, 0] - 0.5
+        return np.copysign(self.t0, s, out=s)
+
+    def sample_x(self, rng: Generator, size: int) -> Floats:
+        return _onto_slabs(rng.random((self.d, size)))
+
+    def place(self, v: Floats, rng: Generator) -> Floats:
+        u = shifted_lattice(rng, len(v), self.d)
+        u[0] = v
+        return _onto_slabs(u)
+
+    def probe(self) -> Floats:
+        return np.r_[SLAB / 2, np.full(self.d - 1, 0.5)]
+
+
+def _onto_slabs(u: Floats) -> Floats:
+    jump = (u[0] >= 0.5) * (1 - 2 * SLAB)
+    u[0] *= 2 * SLAB
+    u[0] += jump
+    return u.T

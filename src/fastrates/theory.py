@@ -1,0 +1,42 @@
+"""The exponents γ of error ≍ n^−γ after Audibert and Tsybakov (2007), and the names of their regimes.
+
+An infinite exponent stands for exp(−cn), and NaN for no claim.
+"""
+
+from math import inf, isinf, isnan, nan
+from typing import NamedTuple
+
+
+class Exponents(NamedTuple):
+    excess_risk: float = nan
+    disagreement: float = nan
+    l1_error: float = nan
+    squared_error: float = nan
+
+
+METRICS = Exponents._fields
+
+
+def plug_in_exponents(alpha: float, beta: float, d: int) -> Exponents:
+    """A plug-in rule that uses smoothness β in full, under a margin exponent α (Model A)."""
+    if isinf(alpha):
+        return Exponents(inf, inf)
+    pointwise = beta / (2 * beta + d)
+    return Exponents((1 + alpha) * pointwise, alpha * pointwise, pointwise, 2 * pointwise)
+
+
+def erm_exponents(alpha: float, rho: float) -> Exponents:
+    """An empirical risk minimiser over a class with entropy exponent ρ."""
+    if isinf(alpha):
+        return Exponents(1 / (1 + rho), 1 / (1 + rho))
+    return Exponents((1 + alpha) / (2 + alpha + alpha * rho), alpha / (2 + alpha + alpha * rho))
+
+
+def regime(exponent: float) -> str:
+    """Name an exponent of excess risk. A plug-in rule is super-fast exactly when (α − 1)β > d."""
+    if isnan(exponent):
+        return "none"
+    if isinf(exponent):
+        return "exponential"
+    exponent = round(exponent, 12)  # rounding must not lift an exponent of exactly 1/2 or 1 over the line
+    return "slow" if exponent <= 0.5 else "fast" if exponent <= 1 else "super-fast"
