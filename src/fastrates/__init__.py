@@ -9,6 +9,7 @@ _HOMES = {
     "LocalPolynomialRegressor": "smoothers",
     "NoSuchMember": "families.base",
     "compare_estimators": "results.pairs",
+    "draw_figure": "report.figures",
     "fit_rates": "results.rates",
     "open_results": "results.archive",
     "redraw": "simulation.redraw",

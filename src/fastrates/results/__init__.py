@@ -1,0 +1,1 @@
+"""Stored results, the dataset that gathers them, and the rates fitted to it."""

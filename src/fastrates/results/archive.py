@@ -1,0 +1,72 @@
+"""`results.zarr`: written beside its predecessor, swapped in when complete, and checked when opened."""
+
+import json
+import shutil
+import zlib
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from fastrates.results.layout import check_format, draft_of
+
+if TYPE_CHECKING:
+    import xarray as xr
+
+COMPLETE, PARTIAL = "results.zarr", "partial.zarr"
+_CHECKSUMS = ".checksums"
+
+
+class DamagedResults(Exception):
+    """Files of a dataset are missing or changed. Zarr alone would read a lost chunk as NaN."""
+
+
+def write_results(dataset: "xr.Dataset", path: Path) -> None:
+    for leftover in path.parent.glob(f".{path.name}.*.tmp"):
+        shutil.rmtree(leftover, ignore_errors=True)
+    draft, retired = draft_of(path), draft_of(path)
+    try:
+        # Zarr format 2 has variable-length text and consolidated metadata, so it opens without warnings.
+        dataset.to_zarr(draft, mode="w-", zarr_format=2, consolidated=True)
+        files = (file for file in sorted(draft.rglob("*")) if file.is_file())
+        checksums = {file.relative_to(draft).as_posix(): zlib.crc32(file.read_bytes()) for file in files}
+        (draft / _CHECKSUMS).write_text(json.dumps(checksums))
+        if path.exists():
+            path.rename(retired)
+        draft.rename(path)
+    finally:
+        shutil.rmtree(draft, ignore_errors=True)
+        shutil.rmtree(retired, ignore_errors=True)
+
+
+def check_archive_format(path: Path) -> None:
+    """Refuse a later release's dataset, in either Zarr format, before reading or replacing it."""
+    for name in (".zattrs", "zarr.json"):
+        try:
+            metadata = json.loads((path / name).read_bytes())
+        except (OSError, ValueError):
+            continue
+        check_format(metadata.get("attributes", metadata).get("format_version", 0), path)
+
+
+def is_intact(path: Path) -> bool:
+    try:
+        checksums = json.loads((path / _CHECKSUMS).read_bytes())
+        return all(zlib.crc32((path / name).read_bytes()) == value for name, value in checksums.items())
+    except (OSError, ValueError):
+        return False
+
+
+def open_results(path: str | Path) -> "xr.Dataset":
+    """Load a study's dataset, given its folder or the path of its `results.zarr` or `partial.zarr`."""
+    import xarray as xr
+
+    path = Path(path).expanduser()
+    if (path / COMPLETE).is_dir() or path.suffix != ".zarr":
+        path /= COMPLETE
+    if not path.is_dir():
+        raise FileNotFoundError(
+            f"there is no {path}; give a study's folder, such as results/fast, after a run"
+        )
+    check_archive_format(path)
+    if not is_intact(path):
+        raise DamagedResults(f"{path} is damaged; `fastrates run` rebuilds it from the finished jobs")
+    return xr.open_zarr(path, chunks=None).load()

@@ -1,0 +1,33 @@
+"""The constants of Theorem 1, P(|η̂(x) − η(x)| ≥ δ) ≤ C₁ exp(−C₂ a_n δ²), fitted to the recorded errors."""
+
+import numpy as np
+
+from fastrates.arrays import Floats
+from fastrates.results.selection import Series
+
+FEWEST_BEYOND = 10
+"""The tail is followed only as far as this many errors lie beyond."""
+
+
+def scaled_errors(series: Series, point: int) -> Floats:
+    """a_n (η̂ − η)² at one of the chosen points, of shape (n, draws)."""
+    return series["a_n"][:, None] * series["pointwise_error"][..., point].reshape(len(series.n), -1) ** 2
+
+
+def tail(errors: Floats) -> tuple[Floats, Floats]:
+    """Thresholds, and the share of the errors at or beyond each, evenly spaced in the log of that share."""
+    errors = errors[~np.isnan(errors)]
+    if len(errors) < 4 * FEWEST_BEYOND:
+        return np.empty(0), np.empty(0)
+    shares = np.geomspace(1, FEWEST_BEYOND / len(errors), 40)
+    return np.quantile(errors, 1 - shares), shares
+
+
+def fit_concentration(series: Series, point: int) -> tuple[float, float]:
+    """C₂ is the slope of the log tail beyond the median, with all n pooled, and C₁ the least that then bounds it."""
+    thresholds, shares = tail(scaled_errors(series, point).ravel())
+    outer = shares <= 0.5
+    if not outer.any() or np.ptp(thresholds[outer]) <= 1e-9 * thresholds.max():
+        return np.nan, np.nan
+    c2 = -np.polyfit(thresholds[outer], np.log(shares[outer]), 1)[0]
+    return float(np.exp(min(700, np.max(np.log(shares) + c2 * thresholds)))), float(c2)

@@ -1,0 +1,76 @@
+"""Where things live in an output folder, and how they get there whole."""
+
+import os
+import re
+from dataclasses import dataclass
+from hashlib import sha256
+from pathlib import Path
+from uuid import uuid4
+
+FORMAT_VERSION = 1
+STORE_SUFFIX = ".zarr.zip"
+
+# Characters that a path or Snakemake would interpret, and beginnings and ends that our own files have.
+_UNSAFE = re.compile(r'[/\\:*?"<>|{}%]|^[._]|\.$|\.(?=html$)', re.IGNORECASE)
+
+
+class NewerFormat(Exception):
+    """The results were written by a later release."""
+
+
+def check_format(version: int, path: Path) -> None:
+    if version > FORMAT_VERSION:
+        raise NewerFormat(
+            f"{path} has format version {version}, and this fastrates reads up to version {FORMAT_VERSION}; "
+            "upgrade fastrates"
+        )
+
+
+@dataclass(frozen=True)
+class Layout:
+    root: Path
+
+    @property
+    def stores(self) -> Path:
+        return self.root / "_jobs"
+
+    @property
+    def logs(self) -> Path:
+        return self.root / "_logs"
+
+    @property
+    def page(self) -> Path:
+        return self.root / "report.html"
+
+    def store(self, key: str) -> Path:
+        return self.stores / f"{key}{STORE_SUFFIX}"
+
+    def log(self, key: str) -> Path:
+        return self.logs / f"{key}.log"
+
+    def study(self, name: str) -> Path:
+        """A study's folder, which is its name with unsafe characters written as %XX."""
+        folder = _UNSAFE.sub(lambda match: f"%{ord(match[0]):02X}", name)
+        if len(folder.encode()) > 200:
+            folder = f"{folder[:40]}-{sha256(name.encode()).hexdigest()[:12]}"
+        return self.root / folder
+
+    def stored_keys(self) -> set[str]:
+        names = os.listdir(self.stores) if self.stores.is_dir() else []  # noqa: PTH208
+        return {name.removesuffix(STORE_SUFFIX) for name in names if name.endswith(STORE_SUFFIX)}
+
+
+def draft_of(path: Path) -> Path:
+    """A name beside `path` that no other writer will use."""
+    return path.with_name(f".{path.name}.{uuid4().hex[:8]}.tmp")
+
+
+def publish(path: Path, content: bytes | str) -> None:
+    """Write a file so that readers, and other writers, see all of it or none."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = draft_of(path)
+    try:
+        draft.write_bytes(content.encode() if isinstance(content, str) else content)
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)

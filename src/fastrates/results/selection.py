@@ -1,0 +1,71 @@
+"""Walk through a dataset, or any part that a user has selected, one curve at a time."""
+
+import json
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from fastrates.arrays import Floats
+from fastrates.results.variables import GATHERED, LANDMARKS, ROW
+from fastrates.study.grid import Cell
+
+
+@dataclass(frozen=True)
+class Series:
+    """One estimator in one cell. Indexing by a variable's name gives its values there, n first."""
+
+    label: str
+    cell: Cell
+    values: dict[str, Any]
+
+    def __getitem__(self, name: str) -> Any:
+        return self.values[name]
+
+    @property
+    def n(self) -> Floats:
+        return self["n"].astype(float)
+
+    def draws(self, name: str) -> Floats:
+        """Shape (n, draws), with the seeds pooled. An unfinished draw is NaN."""
+        return self[name].reshape(len(self.n), -1)
+
+    def mean(self, name: str) -> Floats:
+        """The mean of the finished draws at each n."""
+        return np.ma.masked_invalid(self.draws(name)).mean(axis=1).filled(np.nan)
+
+    def exponent(self, metric: str) -> float:
+        return float(self["exponent"][list(self["metric"]).index(metric)])
+
+    @property
+    def skipped(self) -> str | None:
+        status = self["status"].flat[0]
+        return status.removeprefix("skipped: ") if status.startswith("skipped") else None
+
+
+def study_of(dataset: xr.Dataset) -> dict[str, Any]:
+    return json.loads(dataset.attrs["study"])
+
+
+def each_series(dataset: xr.Dataset) -> Iterator[Series]:
+    """In the order of estimator, alpha, beta and d."""
+    wanted = {
+        name: dims for name, dims in (GATHERED | LANDMARKS).items() if name in GATHERED or name in dataset
+    }
+    used = dict.fromkeys(dim for dims in wanted.values() for dim in dims)
+    for name in (*wanted, *used):
+        if name not in dataset.variables or dataset[name].size == 0:
+            raise ValueError(
+                f"the dataset has no {name} left; narrow it with .sel, and drop or average nothing"
+            )
+    if "n" in dataset.dims and not dataset.indexes["n"].is_monotonic_increasing:
+        dataset = dataset.sortby("n")
+    axes = {dim: np.atleast_1d(dataset[dim].values) for dim in used}
+    # `set_dims` gives back the dimensions that selecting a single value removed.
+    arrays = {name: dataset[name].variable.set_dims(dims).values for name, dims in wanted.items()}
+    for at in np.ndindex(*(len(axes[dim]) for dim in ROW)):
+        label, *cell = (axes[dim].tolist()[i] for dim, i in zip(ROW, at, strict=True))
+        values = {name: array[at if name in GATHERED else at[1:]] for name, array in arrays.items()}
+        yield Series(label, Cell(*cell), axes | values)

@@ -1,0 +1,1 @@
+"""From a job to its numbers: random streams, risk measurement, the Dask graph and the predicted risk."""

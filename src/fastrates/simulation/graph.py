@@ -1,0 +1,60 @@
+"""The Dask graph of one job: replicates in parallel when they are many, chunks when they are few and large."""
+
+import operator
+from collections.abc import Callable
+from functools import cache, partial
+from itertools import pairwise
+from math import ceil
+from typing import Any
+
+import dask
+import numpy as np
+from dask.delayed import Delayed, delayed
+from threadpoolctl import threadpool_limits
+
+from fastrates.simulation.prediction import predicted_curve
+from fastrates.simulation.replicates import Simulator, tree_sum
+from fastrates.study.jobs import Curve, Work
+
+TASK_SECONDS = 0.1
+"""The least work that is worth a task of its own."""
+MOST_TASKS = 512
+
+
+def graph(work: Work) -> list[Delayed]:
+    """Tasks whose results, joined in order, are the work's array."""
+    if isinstance(work, Curve):
+        return [_task(predicted_curve, work)]
+    simulator = Simulator(work)
+    pieces = MOST_TASKS // work.replicates
+    if len(simulator.spans) > 1 and pieces >= 8:
+        return [_split_replicate(simulator, index, pieces) for index in range(work.replicates)]
+    tasks = min(work.replicates, MOST_TASKS, ceil(work.seconds / TASK_SECONDS))
+    edges = [work.replicates * task // tasks for task in range(tasks + 1)]
+    return [_task(simulator.rows, range(*ends)) for ends in pairwise(edges)]
+
+
+def _split_replicate(simulator: Simulator, index: int, pieces: int) -> Delayed:
+    width = ceil(len(simulator.spans) / pieces)
+    total = tree_sum(simulator.spans, width, partial(_task, simulator.part, index), delayed(operator.add))
+    return delayed(partial(_single_threaded, simulator.finish, index))(total)
+
+
+def _task(function: Callable[..., Any], *arguments: Any) -> Delayed:
+    # Bound in advance, so that Dask does not search the arguments for other tasks.
+    return delayed(partial(_single_threaded, function, *arguments))()
+
+
+def _single_threaded(function: Callable[..., Any], *arguments: Any) -> Any:
+    _limit_threads()
+    return function(*arguments)
+
+
+@cache
+def _limit_threads() -> None:
+    """Dask supplies the parallelism. More BLAS threads would oversubscribe, and change the rounding."""
+    threadpool_limits(1)
+
+
+def compute(work: Work, scheduler: Any = "synchronous") -> np.ndarray:
+    return np.concatenate(dask.compute(*graph(work), scheduler=scheduler, optimize_graph=False))

@@ -1,0 +1,98 @@
+"""The errors of a fitted rule, measured on stratified evaluation points.
+
+The excess risk E[2|g| 1{f ≠ f*}] can be 1e-7 and lives in a thin band about the decision boundary, where
+plain draws of X would not fall. So each replicate takes one point from each stratum of the family's levels,
+weighted by the stratum's mass. The points never depend on the fit, so every estimate is unbiased.
+
+With e = η̂ − η, and M(t) the weight of the points with 0 < |g| ≤ t, these hold in every replicate:
+
+    excess ≤ 2‖e‖₁                                   l1_bound
+    excess ≤ min_t 2‖e‖₂ M(t)^(1/2) + 2‖e‖₂²/t       l2_bound
+    excess ≥ max_t 2t (disagreement − M(t))          margin_bound
+    excess ≤ P(|e| ≥ t0), for α = ∞                  gap_bound (Lemma 2)
+
+Here t runs over the edges of the dyadic shells.
+"""
+
+import math
+
+import numpy as np
+from numpy.random import Generator
+from numpy.typing import NDArray
+
+from fastrates.arrays import Floats
+from fastrates.compiled import kernel
+from fastrates.estimators.base import Prediction
+from fastrates.families.base import Family
+from fastrates.study.jobs import Job
+from fastrates.theory import METRICS
+
+BOUNDS = ("l1_bound", "l2_bound", "margin_bound", "gap_bound")
+SCALARS = (*METRICS, *BOUNDS, "fallback_share", "seconds")
+SHELLS = 24
+"""Shell j holds 2^−(j+2) < |g| ≤ 2^−(j+1), and the last one all that lies further in."""
+
+# A replicate's row is its scalars, then the excess risk in each shell, then η̂ − η at each chosen point.
+SHELL_COLUMNS = slice(len(SCALARS), len(SCALARS) + SHELLS)
+POINT_COLUMNS = slice(SHELL_COLUMNS.stop, None)
+SECONDS = SCALARS.index("seconds")
+
+
+def columns(job: Job) -> list[str]:
+    shells = (f"shell_risk_{j}" for j in range(SHELLS))
+    return [*SCALARS, *shells, *(f"pointwise_error_{j}" for j in range(len(job.points) or 1))]
+
+
+def evaluation_points(family: Family, edges: Floats, rng: Generator) -> Floats:
+    """One point in each stratum. Its weight is the stratum's width."""
+    return family.place(edges[:-1] + (edges[1:] - edges[:-1]) * rng.random(len(edges) - 1), rng)
+
+
+def measure(family: Family, queries: Floats, weights: Floats, prediction: Prediction) -> Floats:
+    """A replicate's row. The queries are the evaluation points, followed by the chosen points."""
+    g = family.g(queries)
+    error = np.full(len(g), np.nan) if prediction.eta is None else prediction.eta - 0.5 - g
+    count = len(weights)
+    fallback = 0.0 if prediction.fell_back is None else weights @ prediction.fell_back[:count]
+    row = np.empty(POINT_COLUMNS.start + len(g) - count)
+    row[: SECONDS - 1] = _risks(
+        g, weights, prediction.labels, error, math.isinf(family.alpha), row[SHELL_COLUMNS]
+    )
+    row[SECONDS - 1 : SECONDS + 1] = fallback, 0
+    row[POINT_COLUMNS] = error[count:]
+    return row
+
+
+@kernel()
+def _risks(
+    g: Floats, weights: Floats, labels: NDArray[np.bool_], error: Floats, has_gap: bool, shell_risk: Floats
+) -> tuple[float, ...]:
+    """The metrics and then the bounds. It also fills in `shell_risk`."""
+    shell_mass = np.zeros(SHELLS)
+    shell_risk[:] = 0
+    disagreement, l1, squared, t0 = 0.0, 0.0, 0.0, 0.5
+    for i, weight in enumerate(weights):
+        l1 += weight * abs(error[i])
+        squared += weight * error[i] ** 2
+        if g[i] != 0:
+            mantissa, exponent = math.frexp(abs(g[i]))
+            shell = min(max(0, (mantissa == 0.5) - exponent - 1), SHELLS - 1)
+            shell_mass[shell] += weight
+            t0 = min(t0, abs(g[i]))
+            if labels[i] != (g[i] > 0):
+                disagreement += weight
+                shell_risk[shell] += weight * 2 * abs(g[i])
+
+    l2_bound, margin_bound, inner_mass = np.inf, 0.0, 0.0
+    for shell in range(SHELLS - 1, -1, -1):
+        t = 0.5 ** (shell + 1)
+        inner_mass += shell_mass[shell]
+        l2_bound = min(l2_bound, 2 * math.sqrt(squared * inner_mass) + 2 * squared / t)
+        margin_bound = max(margin_bound, 2 * t * (disagreement - inner_mass))
+
+    gap_bound = 0.0 if has_gap else np.nan
+    for i in range(len(weights) if has_gap else 0):
+        gap_bound += weights[i] * (abs(error[i]) >= t0)
+    if math.isnan(l1):
+        l2_bound = gap_bound = np.nan
+    return shell_risk.sum(), disagreement, l1, squared, 2 * l1, l2_bound, margin_bound, gap_bound

@@ -1,0 +1,48 @@
+"""Random streams, keyed by the family's name, the cell, n, the seed, the replicate and the chunk.
+
+No stream depends on the estimator, on the rest of the grid or on who draws it. So all estimators see the
+same samples, and the numbers do not change with the cores or the order of a list.
+"""
+
+from collections.abc import Iterator
+from hashlib import blake2b
+
+import numpy as np
+from numpy.random import SFC64, Generator
+
+from fastrates.arrays import Floats
+from fastrates.families.base import Family
+
+CHUNK = 2**17
+
+
+def chunk_count(n: int) -> int:
+    return -(-n // CHUNK)
+
+
+class Replicate:
+    """One draw of a distribution and its sample, any chunk of which can be redrawn on its own."""
+
+    def __init__(self, family: Family, seed: int, index: int) -> None:
+        self._key = (
+            f"{family.name} {family.alpha:.17g} {family.beta:.17g} {family.d} {family.n} {seed} {index}"
+        )
+        self.rng = self._stream("design")
+        """Draws the distribution, if that is random, and then the evaluation points."""
+        self.family = family.realise(self.rng)
+        self.estimator_seed = int(self._entropy("estimator")[0])
+
+    def _entropy(self, purpose: str) -> np.ndarray:
+        return np.frombuffer(blake2b(f"{self._key} {purpose}".encode(), digest_size=16).digest(), "<u4")
+
+    def _stream(self, purpose: str) -> Generator:
+        return Generator(SFC64(self._entropy(purpose)))
+
+    def chunks(self, numbers: range | None = None) -> Iterator[tuple[Floats, Floats]]:
+        n = self.family.n
+        for number in range(chunk_count(n)) if numbers is None else numbers:
+            yield self.family.sample(self._stream(f"chunk {number}"), min(CHUNK, n - number * CHUNK))
+
+    def sample(self) -> tuple[Floats, Floats]:
+        X, y = map(np.concatenate, zip(*self.chunks(), strict=True))
+        return X, y

@@ -1,0 +1,1 @@
+"""The study file: reading it, checking it, and expanding it into jobs."""

@@ -1,0 +1,85 @@
+"""Units of work, each named by a hash of all that determines its numbers and nothing else."""
+
+import hashlib
+import json
+from dataclasses import dataclass, fields, is_dataclass
+from functools import cached_property
+from typing import Any
+
+from fastrates.estimators.base import Rule
+from fastrates.families.base import Family
+from fastrates.usercode import UserClass
+
+FAR_SIZES = tuple(10**power for power in range(3, 13))
+
+
+def identity(value: Any) -> Any:
+    """Plain data that describes a part. Defaults are left out, so a new setting voids no old result."""
+    if isinstance(value, UserClass):
+        return {"class": value.name, "digest": value.digest}
+    if isinstance(value, tuple):
+        return [identity(item) for item in value]
+    if not is_dataclass(value):
+        return value
+    changed = (f.name for f in fields(value) if getattr(value, f.name) != f.default)
+    return {"version": value.version} | {name: identity(getattr(value, name)) for name in changed}  # type: ignore[union-attr]
+
+
+def digest(data: Any) -> str:
+    return hashlib.sha256(json.dumps(data, sort_keys=True).encode()).hexdigest()[:32]
+
+
+@dataclass(frozen=True)
+class Job:
+    """The replicates of one seed, for one cell, sample size and estimator."""
+
+    family: Family
+    rule: Rule
+    seed: int
+    replicates: int
+    evaluation_points: int
+    points: tuple[tuple[float, ...], ...] = ()
+    """Where η̂ − η is recorded. Empty means the family's own probe."""
+
+    version = "measurement/1"
+    """Covers the random streams, the evaluation design and the metrics."""
+
+    @cached_property
+    def key(self) -> str:
+        return digest(identity(self))
+
+    @property
+    def replicate_seconds(self) -> float:
+        """A rough cost, for sharing out work."""
+        n, d = self.family.n, self.family.d
+        return 1.5e-4 + 1.5e-9 * n * (d + 1) + self.rule.seconds(n, d, self.evaluation_points)
+
+    @property
+    def seconds(self) -> float:
+        return self.replicates * self.replicate_seconds
+
+    @property
+    def memory(self) -> int:
+        """The bytes that one worker needs for it."""
+        return self.rule.memory(self.family.n, self.family.d, self.evaluation_points) + 1000 * self.replicates
+
+
+@dataclass(frozen=True)
+class Curve:
+    """The predicted risk of one local polynomial in one cell, at the study's sizes and the far ones."""
+
+    fits: tuple[tuple[Family, Rule], ...]
+
+    version = "prediction/1"
+    memory = 2**27
+
+    @cached_property
+    def key(self) -> str:
+        return digest(identity(self))
+
+    @property
+    def seconds(self) -> float:
+        return sum(0.005 * 3 ** min(family.d - 1, 3) for family, _ in self.fits)
+
+
+Work = Job | Curve
