@@ -13,6 +13,7 @@ _HOMES = {
     "fit_rates": "results.rates",
     "open_results": "results.archive",
     "redraw": "simulation.redraw",
+    "snakefile": "shipped",
 }
 __all__ = list(_HOMES)
 

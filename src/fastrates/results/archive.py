@@ -6,17 +6,14 @@ import zlib
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from fastrates.errors import DamagedResults
 from fastrates.results.layout import check_format, draft_of
 
 if TYPE_CHECKING:
     import xarray as xr
 
 COMPLETE, PARTIAL = "results.zarr", "partial.zarr"
-_CHECKSUMS = ".checksums"
-
-
-class DamagedResults(Exception):
-    """Files of a dataset are missing or changed. Zarr alone would read a lost chunk as NaN."""
+CHECKSUMS = ".checksums"
 
 
 def write_results(dataset: "xr.Dataset", path: Path) -> None:
@@ -28,7 +25,7 @@ def write_results(dataset: "xr.Dataset", path: Path) -> None:
         dataset.to_zarr(draft, mode="w-", zarr_format=2, consolidated=True)
         files = (file for file in sorted(draft.rglob("*")) if file.is_file())
         checksums = {file.relative_to(draft).as_posix(): zlib.crc32(file.read_bytes()) for file in files}
-        (draft / _CHECKSUMS).write_text(json.dumps(checksums))
+        (draft / CHECKSUMS).write_text(json.dumps(checksums))
         if path.exists():
             path.rename(retired)
         draft.rename(path)
@@ -49,7 +46,7 @@ def check_archive_format(path: Path) -> None:
 
 def is_intact(path: Path) -> bool:
     try:
-        checksums = json.loads((path / _CHECKSUMS).read_bytes())
+        checksums = json.loads((path / CHECKSUMS).read_bytes())
         return all(zlib.crc32((path / name).read_bytes()) == value for name, value in checksums.items())
     except (OSError, ValueError):
         return False

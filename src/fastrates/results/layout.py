@@ -7,15 +7,13 @@ from hashlib import sha256
 from pathlib import Path
 from uuid import uuid4
 
+from fastrates.errors import NewerFormat
+
 FORMAT_VERSION = 1
 STORE_SUFFIX = ".zarr.zip"
 
 # Characters that a path or Snakemake would interpret, and beginnings and ends that our own files have.
 _UNSAFE = re.compile(r'[/\\:*?"<>|{}%]|^[._]|\.$|\.(?=html$)', re.IGNORECASE)
-
-
-class NewerFormat(Exception):
-    """The results were written by a later release."""
 
 
 def check_format(version: int, path: Path) -> None:

@@ -11,15 +11,12 @@ from typing import Any
 
 import yaml
 
+from fastrates.errors import StudyError
 from fastrates.study import limits
 from fastrates.typed import comma_advice, keyword
 
 Place = tuple[str | int, ...]
 _EMPTY = ("", "~", "null", "Null", "NULL")
-
-
-class StudyError(Exception):
-    """A mistake of the user's, whose message is all that needs to be shown."""
 
 
 @dataclass

@@ -5,7 +5,6 @@ from itertools import product
 from math import isinf, prod
 from typing import NamedTuple
 
-from fastrates.estimators.base import Estimator
 from fastrates.families.base import Family, NoSuchMember
 from fastrates.study import limits
 from fastrates.study.document import Document
@@ -29,6 +28,8 @@ class Cell(NamedTuple):
 class Row:
     """One estimator in one cell, which is one curve of risk against n."""
 
+    place: tuple[int, int]
+    """The positions of its study in the file, and of its estimator in the study."""
     label: str
     cell: Cell
     exponents: Exponents
@@ -38,8 +39,12 @@ class Row:
     """In the order of n, and then of seed."""
     curve: Curve | None
 
+    @property
+    def work(self) -> list[Work]:
+        return [*self.jobs, *([self.curve] if self.curve else [])]
 
-@dataclass
+
+@dataclass(eq=False)
 class Grid:
     """A study's rows. It holds the study as plain data, so that it can be sent to another process."""
 
@@ -65,7 +70,7 @@ class Grid:
 
     @property
     def work(self) -> list[Work]:
-        return [*self.jobs, *(row.curve for row in self.rows if row.curve)]
+        return [work for row in self.rows for work in row.work]
 
 
 def expand(file: StudyFile, document: Document) -> list[Grid]:
@@ -96,9 +101,9 @@ def _grid(study: Study, index: int, document: Document) -> Grid:
             continue
         except ValueError as error:
             raise document.mistake(("studies", index, "family"), f"at {cell}, {error}") from None
-        for place, estimator in enumerate(study.estimators):
+        for place in range(len(study.estimators)):
             try:
-                grid.rows.append(_row(study, estimator, cell, members))
+                grid.rows.append(_row(study, (index, place), cell, members))
             except ValueError as error:
                 raise document.mistake(
                     ("studies", index, "estimators", place), f"at {cell}, {error}"
@@ -106,7 +111,8 @@ def _grid(study: Study, index: int, document: Document) -> Grid:
     return grid
 
 
-def _row(study: Study, estimator: Estimator, cell: Cell, members: list[Family]) -> Row:
+def _row(study: Study, place: tuple[int, int], cell: Cell, members: list[Family]) -> Row:
+    estimator = study.estimators[place[1]]
     fits = [(family, estimator.rule(family)) for family in members]
     points = tuple(point * (cell.d // len(point)) for point in study.points)
     jobs = [
@@ -120,4 +126,4 @@ def _row(study: Study, estimator: Estimator, cell: Cell, members: list[Family]) 
         far = (study.family.member(*cell, n) for n in FAR_SIZES)
         curve = Curve((*fits, *((family, estimator.rule(family)) for family in far)))
     precision = estimator.theory(family).squared_error
-    return Row(estimator.title, cell, estimator.exponents(family), precision, jobs, curve)
+    return Row(place, estimator.title, cell, estimator.exponents(family), precision, jobs, curve)

@@ -1,30 +1,46 @@
 """From a study file, or from the same keys in a mapping, to checked settings and grids."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from fastrates.errors import StudyError
 from fastrates.study.document import Document, read_document
-from fastrates.study.grid import Grid, expand
-from fastrates.study.model import validate
+from fastrates.study.grid import Grid, Row, expand
+from fastrates.study.jobs import Job
+from fastrates.study.model import StudyFile, validate
 
 
 @dataclass(frozen=True)
 class Project:
     """All that one study file asks for."""
 
-    source: str
-    output: Path
+    document: Document
+    settings: StudyFile
     grids: list[Grid]
-    scheduler: str | None
-    memory_gb: float | None
+
+    @property
+    def output(self) -> Path:
+        return Path(self.settings.output).expanduser()
+
+    @property
+    def rows(self) -> list[Row]:
+        return [row for grid in self.grids for row in grid.rows]
+
+    def resized(self, row: Row, n: int) -> Job:
+        """The first job of a row, as it would be at another sample size."""
+        study = self.settings.studies[row.place[0]]
+        family = study.family.member(*row.cell, n)
+        return replace(row.jobs[0], family=family, rule=study.estimators[row.place[1]].rule(family))
+
+    def mistake(self, row: Row, key: str, problem: str) -> StudyError:
+        return self.document.mistake(("studies", row.place[0], key, row.place[1]), problem)
 
 
-def load_project(source: str | Path | dict[str, Any]) -> Project:
-    if isinstance(source, dict):
-        document, folder = Document("the Snakemake config", source), Path()
-    else:
-        document, folder = read_document(Path(source)), Path(source).parent
-    file = validate(document, folder)
-    output = Path(file.output).expanduser()
-    return Project(document.source, output, expand(file, document), file.scheduler, file.memory_gb)
+def load_project(file: str | Path | None, overrides: dict[str, Any] | None = None) -> Project:
+    """Top-level keys in `overrides` replace the file's. With no file, they are the whole of it."""
+    document = Document("the Snakemake config", {}) if file is None else read_document(Path(file))
+    if overrides and isinstance(document.data, dict):
+        document.data |= overrides
+    settings = validate(document, Path(file or "").parent)
+    return Project(document, settings, expand(settings, document))

@@ -1,0 +1,2 @@
+# From here Snakemake finds profiles/default.
+include: "workflow/Snakefile"

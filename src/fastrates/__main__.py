@@ -1,0 +1,5 @@
+import sys
+
+from fastrates.cli import main
+
+sys.exit(main())

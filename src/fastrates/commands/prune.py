@@ -1,0 +1,25 @@
+"""`fastrates prune`: reclaim the space of jobs that the given study files no longer use."""
+
+from pathlib import Path
+
+from fastrates.errors import Refusal
+from fastrates.results.layout import Layout
+from fastrates.running.lock import claim
+from fastrates.study.loading import load_project
+
+
+def main(files: list[Path], delete: bool) -> int:
+    projects = [load_project(file) for file in files]
+    if len({project.output.resolve() for project in projects}) > 1:
+        raise Refusal("these study files have different outputs; prune each output on its own")
+    layout = Layout(projects[0].output)
+    with claim(layout):
+        used = {work.key for project in projects for grid in project.grids for work in grid.work}
+        superseded = [layout.store(key) for key in layout.stored_keys() - used]
+        size = f"{len(superseded)} superseded stores ({sum(p.stat().st_size for p in superseded) / 1e6:.1f} MB)"
+        if delete:
+            logs = (log for log in layout.logs.glob("*.log") if len(log.stem) == 32 and log.stem not in used)
+            for path in [*superseded, *logs, *layout.stores.glob(".*.tmp")]:
+                path.unlink()
+    print(f"Deleted {size}." if delete else f"Found {size}. Add --delete to remove them.")
+    return 0

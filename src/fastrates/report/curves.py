@@ -1,0 +1,130 @@
+"""Figures with a panel for each cell: risk against n, its prediction, and its local slopes."""
+
+from collections import defaultdict
+from itertools import pairwise
+
+import numpy as np
+
+from fastrates.report.style import GREY, PREDICTED, THEORY, Panel, Subject
+from fastrates.report.wording import METRIC_NAMES, cell_title
+from fastrates.results.fits import Fit
+from fastrates.results.means import LogMeans, fittable, zero_bound
+from fastrates.results.selection import Series
+
+
+def cells(subject: Subject) -> list[list[Series]]:
+    grouped = defaultdict(list)
+    for series in subject.series:
+        if not np.isnan(series[subject.metric]).all():
+            grouped[series.cell].append(series)
+    return list(grouped.values())
+
+
+def predicted_cells(subject: Subject) -> list[list[Series]]:
+    groups = ([series for series in group if _is_predicted(subject, series)] for group in cells(subject))
+    return [group for group in groups if group]
+
+
+def sloped_cells(subject: Subject) -> list[list[Series]]:
+    return [group for group in cells(subject) if any(fittable(s.draws(subject.metric)).sum() > 1 for s in group)]
+
+
+def _is_predicted(subject: Subject, series: Series) -> bool:
+    return subject.metric == "excess_risk" and bool((series["predicted_risk"] > 0).any())
+
+
+def _positive(values: np.ndarray) -> np.ndarray:
+    return np.where(values > 0, values, np.nan)
+
+
+def _measured(subject: Subject, panel: Panel, series: Series) -> None:
+    """Means with their band. Too few nonzero replicates give an open marker, and none at all a bound."""
+    draws, look = series.draws(subject.metric), subject.looks[series.label]
+    mean, firm = series.mean(subject.metric), fittable(draws)
+    panel.plot(series.n[firm], mean[firm], series.label, **look)
+    if firm.any():
+        _, low, high = LogMeans(draws[firm]).each()
+        # A band that rests on a handful of replicates can be vast, and must not set the scale.
+        low, high = low.clip(mean[firm] / 30), high.clip(max=mean[firm] * 30)
+        panel.axes.fill_between(series.n[firm], low, high, color=look["color"], alpha=0.2, linewidth=0)
+    if (sparse := ~firm & (mean > 0)).any():
+        panel.plot(series.n[sparse], mean[sparse], linestyle="", markerfacecolor="none", **look)
+        panel.explain("few nonzero replicates", linestyle="", marker="o", markerfacecolor="none")
+    if (zero := mean == 0).any():
+        bound = {"linestyle": "", "marker": "v", "markersize": 6, "markerfacecolor": "none"}
+        panel.plot(series.n[zero], zero_bound(np.sum(draws[zero] == 0, axis=1)), color=look["color"], **bound)
+        panel.explain("all zero: 95% upper bound", **bound)
+
+
+def _frame(subject: Subject, panel: Panel, series: Series, semi_log: bool = False) -> None:
+    panel.axes.set(xscale="linear" if semi_log else "log", yscale="log", xlabel="sample size n")
+    panel.axes.set(ylabel=METRIC_NAMES[subject.metric], title=cell_title(*series.cell))
+
+
+def risk(subject: Subject, panel: Panel, group: list[Series]) -> None:
+    _frame(subject, panel, group[0], any(subject.record(s)["model"] == "exponential" for s in group))
+    for series in group:
+        _measured(subject, panel, series)
+    if "floor" in group[0].values and subject.metric == "excess_risk":
+        panel.plot(group[0].n, group[0]["chance"], "chance", color="black", linestyle="-.", linewidth=0.9)
+        panel.plot(group[0].n, group[0]["floor"], "floor", color="black", **THEORY)
+        return
+    for series in group:
+        record, colour = subject.record(series), subject.looks[series.label]["color"]
+        if not np.isnan(record["rate"]):
+            used = (series.n >= record["n_min"]) & (series.n <= record["n_max"]) & (series.mean(subject.metric) > 0)
+            exponential = record["model"] == "exponential"
+            line = -record["rate"] * series.n[used] if exponential else -record["theory"] * np.log(series.n[used])
+            level = np.mean(np.log(series.mean(subject.metric)[used]) - line)
+            panel.plot(series.n[used], np.exp(level + line), color=colour, **THEORY)
+            if not np.isnan(level):
+                panel.explain("fitted exp(−cn)" if exponential else "slope of the theory", **THEORY)
+        if _is_predicted(subject, series):
+            panel.plot(series.n, _positive(series["predicted_risk"]), color=colour, **PREDICTED)
+            panel.explain("predicted", **PREDICTED)
+
+
+def _predicted_curve(series: Series) -> tuple[np.ndarray, np.ndarray]:
+    beyond = series["n_far"] > 2 * series.n[-1]
+    risks = np.r_[series["predicted_risk"], series["extrapolated_risk"][beyond]]
+    return np.r_[series.n, series["n_far"][beyond]], _positive(risks)
+
+
+def prediction(subject: Subject, panel: Panel, group: list[Series]) -> None:
+    _frame(subject, panel, group[0])
+    for series in group:
+        _measured(subject, panel, series)
+    for series in group:
+        (n, risks), colour = _predicted_curve(series), subject.looks[series.label]["color"]
+        panel.plot(n, risks, color=colour, **PREDICTED)
+        panel.plot(n, risks[-1] * (n / n[-1]) ** -subject.record(series)["theory"], color=colour, alpha=0.6, **THEORY)
+    panel.explain("predicted", **PREDICTED)
+    panel.explain("slope of the theory", **THEORY)
+
+
+def local_slopes(subject: Subject, panel: Panel, group: list[Series]) -> None:
+    panel.axes.set(xscale="log", xlabel="sample size n", ylabel="local exponent", title=cell_title(*group[0].cell))
+    shown = []
+    for series in group:
+        look, firm = subject.looks[series.label], fittable(series.draws(subject.metric))
+        if firm.sum() < 2:
+            continue
+        fit = Fit(series.n[firm], LogMeans(series.draws(subject.metric)[firm]), exponential=False)
+        slope, low, high = np.array([fit.rate_on(slice(i, j + 1)) for i, j in pairwise(range(firm.sum()))]).T
+        middles = np.sqrt(fit.n[1:] * fit.n[:-1])
+        panel.plot(middles, slope, series.label, **look)
+        panel.axes.vlines(middles, low, high, color=look["color"], linewidth=0.7)
+        shown += [*slope]
+        if np.isfinite(theory := subject.record(series)["theory"]):
+            panel.axes.axhline(theory, color=look["color"] if len(group) > 1 else GREY, **THEORY)
+            shown.append(theory)
+        if _is_predicted(subject, series):
+            n, risks = _predicted_curve(series)
+            slopes = -np.diff(np.log(risks)) / np.diff(np.log(n))
+            panel.plot(np.sqrt(n[1:] * n[:-1]), slopes, color=look["color"], **PREDICTED)
+            shown += [*slopes[np.isfinite(slopes)]]
+    panel.axes.set_ylim(min(shown) - 0.15, max(shown) + 0.15)
+    if any(np.isfinite(subject.record(series)["theory"]) for series in group):
+        panel.explain("theory", **THEORY)
+    if any(_is_predicted(subject, series) for series in group):
+        panel.explain("predicted", **PREDICTED)

@@ -1,0 +1,42 @@
+"""The rate table for the terminal and in Markdown."""
+
+import re
+import textwrap
+from collections import defaultdict
+
+from tabulate import tabulate
+
+from fastrates.report.wording import METRIC_NAMES, Record, cell_title, readable
+
+_MARKUP = re.compile(r"[\\`*\[\]<>|&~$#!]|(?<![^\W_])_|_(?![^\W_])")
+
+
+def terminal_table(records: list[Record], partial: bool) -> str:
+    """The excess risk, and the reason behind each row that needs one."""
+    records = [record for record in records if record["metric"] == "excess_risk"]
+    rows = [{key: text for key, text in readable(record).items() if key != "drift"} for record in records]
+    heading = f"{records[0]['study']} ({records[0]['family']}), excess risk{', PARTIAL' * partial}"
+    # A skipped cell has the same reason for every estimator.
+    notes = dict.fromkeys(
+        f"{'' if record['verdict'] == 'skipped' else record['estimator'] + ' at '}"
+        f"{cell_title(record['alpha'], record['beta'], record['d'])}: {record['reason']}"
+        for record in records
+        if record["verdict"] != "agrees" or ";" in record["reason"]
+    )
+    wrapped = (textwrap.fill(note, 110, initial_indent="  * ", subsequent_indent="    ") for note in notes)
+    return "\n".join([heading, tabulate(rows, "keys", disable_numparse=True), *wrapped])
+
+
+def markdown_table(records: list[Record], partial: bool) -> str:
+    by_metric = defaultdict(list)
+    for record in records:
+        row = readable(record) | {"reason": record["reason"]}
+        by_metric[record["metric"]].append({key: _escaped(text) for key, text in row.items()})
+    parts = [f"# {_escaped(records[0]['study'])}{' (partial)' * partial}", f"Family: {_escaped(records[0]['family'])}"]
+    for metric, rows in by_metric.items():
+        parts += [f"## Rate of the {METRIC_NAMES[metric]}", tabulate(rows, "keys", "github", disable_numparse=True)]
+    return "\n\n".join(parts) + "\n"
+
+
+def _escaped(text: str) -> str:
+    return text if re.fullmatch(r"\[[-\d.e, ]+\]", text) else _MARKUP.sub(r"\\\g<0>", text)

@@ -1,0 +1,58 @@
+"""The three steps from stores to the report. Each takes whatever has finished.
+
+`fastrates report` may take them while a run does, so each holds a lock and reads its inputs under it: whoever
+comes last sees the latest.
+"""
+
+import shutil
+from pathlib import Path
+
+from filelock import FileLock
+
+from fastrates.results.archive import COMPLETE, PARTIAL, open_results, write_results
+from fastrates.results.layout import Layout
+from fastrates.running.freshness import stamp_report, stamp_study
+from fastrates.study.grid import Grid
+
+
+def _turn(folder: Path) -> FileLock:
+    folder.mkdir(parents=True, exist_ok=True)
+    return FileLock(folder / ".writing")
+
+
+def _latest(folder: Path) -> Path:
+    return folder / PARTIAL if (folder / PARTIAL).exists() else folder / COMPLETE
+
+
+def aggregate(grid: Grid, layout: Layout) -> None:
+    """An incomplete study goes to `partial.zarr`, and leaves the last `results.zarr` as it is."""
+    from fastrates.results.dataset import assemble
+
+    with _turn(folder := layout.study(grid.name)):
+        dataset = assemble(grid, layout)
+        write_results(dataset, folder / (PARTIAL if dataset.attrs["partial"] else COMPLETE))
+        if not dataset.attrs["partial"]:
+            shutil.rmtree(folder / PARTIAL, ignore_errors=True)
+
+
+def draw(grid: Grid, layout: Layout) -> None:
+    from fastrates.report.figures import write_figures
+
+    with _turn(folder := layout.study(grid.name)):
+        dataset = open_results(_latest(folder))
+        figures = write_figures(dataset, grid, layout)
+        if not dataset.attrs["partial"]:
+            stamp_study(grid, layout, figures)
+
+
+def report(grids: list[Grid], layout: Layout) -> None:
+    from fastrates.report.page import write_report
+
+    with _turn(layout.root):
+        datasets = []
+        for grid in grids:
+            with _turn(folder := layout.study(grid.name)):
+                datasets.append(open_results(_latest(folder)))
+        write_report(datasets, layout)
+        if not any(dataset.attrs["partial"] for dataset in datasets):
+            stamp_report(grids, layout)

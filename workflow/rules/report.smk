@@ -1,0 +1,26 @@
+rule figures:
+    """Draw a study's figures as PDF and PNG."""
+    input:
+        AGGREGATED,
+    output:
+        touch(DRAWN),
+    wildcard_constraints:
+        run=schedule.run,
+        study=schedule.stale,
+    localrule: True
+    run:
+        perform(output[0])
+
+
+rule report:
+    """Write the tables of every study, and report.html."""
+    input:
+        schedule.report_inputs,
+    output:
+        schedule.report_files,
+    localrule: True
+    params:
+        python=sys.executable,
+        ticket=schedule.report_ticket,
+    shell:
+        "{params.python:q} -m fastrates.running.tickets {params.ticket:q}"
