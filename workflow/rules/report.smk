@@ -21,6 +21,5 @@ rule report:
     localrule: True
     params:
         python=sys.executable,
-        ticket=schedule.report_ticket,
     shell:
-        "{params.python:q} -m fastrates.running.tickets {params.ticket:q}"
+        "{params.python:q} -m fastrates.running.tickets {input[0]:q}"

@@ -18,7 +18,7 @@ def main(file: Path | None) -> int:
     from fastrates.running.campaign import Campaign
     from fastrates.running.tasks import BASE_MEMORY
 
-    campaign = Campaign(project, cores=1)
+    campaign = Campaign(project)
     campaign.check()
     campaign.pilot(campaign.unfinished_rows, PILOT_SECONDS)
     table, total = [], 0.0 if campaign.is_done else START_SECONDS

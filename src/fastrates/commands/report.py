@@ -15,7 +15,7 @@ def main(file: Path | None) -> int:
 
     from fastrates.running.campaign import Campaign
 
-    campaign = Campaign(project, cores=1)
+    campaign = Campaign(project)
     write_partial(campaign, campaign.workers)
     print_tables(campaign)
     return 0

@@ -44,20 +44,20 @@ def main(file: Path | None, options: list[str]) -> int:
             raise Refusal("give one study file, and change into a folder yourself instead of using --directory")
         project = load_project(file or (arguments.configfile or ["config.yaml"])[0], parse_config(arguments.config))
     on_cluster = arguments.executor not in (None, "local", "dryrun")
-    cores = 2 if on_cluster else arguments.cores or arguments.jobs
-    if not cores:
+    # Under a cluster profile, this machine only tries the user's code and writes the report.
+    if not (cores := 2 if on_cluster else arguments.cores or arguments.jobs):
         words += ["--cores", str(cores := available_cpu_count())]
-    campaign = Campaign(project, min(cores, available_cpu_count()), on_cluster)
+    campaign = Campaign(project, cores)
 
     if any(getattr(arguments, name, None) for name in _INSPECTIONS):
         return int(not _snakemake(words, campaign))
-    campaign.begin()
+    campaign.begin(on_cluster)
     if campaign.is_done:
         print("Nothing to do: every job has finished and the report is up to date.")
-    elif not _run_quietly(words, campaign):
+    elif not _run_quietly(words, campaign, on_cluster):
         problem = _failures(campaign)
         try:
-            write_partial(Campaign(project, campaign.cores), campaign.workers)
+            write_partial(Campaign(project), campaign.workers)
             print_tables(campaign)
         finally:
             print(problem, file=sys.stderr)
@@ -94,12 +94,12 @@ def _snakemake(words: list[str], campaign: "Campaign") -> bool:
     return True
 
 
-def _run_quietly(words: list[str], campaign: "Campaign") -> bool:
+def _run_quietly(words: list[str], campaign: "Campaign", on_cluster: bool) -> bool:
     from fastrates.commands.progress import progress
     from fastrates.running.snakefile import stop_at_once
 
     with _diverted(campaign.layout.logs / "snakemake.log") as terminal, progress(campaign, terminal):
-        if not campaign.on_cluster:  # where Snakemake has cluster jobs to cancel first
+        if not on_cluster:  # where Snakemake has cluster jobs to cancel first
             signal.signal(signal.SIGINT, partial(stop_at_once, stream=terminal))
         return _snakemake(words, campaign)
 

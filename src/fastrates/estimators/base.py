@@ -40,8 +40,7 @@ class Rule(ABC):
     """A name and a number in every job's hash. Raise the number when a change moves any result."""
     streamed: ClassVar[bool] = True
 
-    @property
-    def predictable(self) -> bool:
+    def is_predictable(self, d: int) -> bool:
         """Whether this is a local polynomial whose risk can be computed without simulation."""
         return False
 

@@ -28,8 +28,7 @@ class CellMean(WindowFit):
 
     version = "cell_mean/1"
 
-    @property
-    def predictable(self) -> bool:
+    def is_predictable(self, d: int) -> bool:
         return False
 
     def origin(self, d: int, seed: int) -> Floats:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from math import comb
 from typing import Literal
 
 from fastrates.arrays import Chunks, Floats
@@ -33,9 +34,9 @@ class WindowFit(Rule):
 
     version = "window_fit/1"
 
-    @property
-    def predictable(self) -> bool:
-        return self.guard == "degree"
+    def is_predictable(self, d: int) -> bool:
+        # With more dimensions or coefficients, too few quadrature nodes fall inside the support.
+        return self.guard == "degree" and d <= 6 and comb(d + self.degree, d) <= 35
 
     def window(self, d: int) -> Window:
         bandwidth = self.bandwidth if isinstance(self.bandwidth, tuple) else (self.bandwidth,) * d

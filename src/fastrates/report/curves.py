@@ -76,7 +76,8 @@ def risk(subject: Subject, panel: Panel, group: list[Series]) -> None:
             exponential = record["model"] == "exponential"
             line = -record["rate"] * series.n[used] if exponential else -record["theory"] * np.log(series.n[used])
             level = np.mean(np.log(series.mean(subject.metric)[used]) - line)
-            panel.plot(series.n[used], np.exp(level + line), color=colour, **THEORY)
+            lift = 1 if exponential else 1.35  # or the measurements would hide the slope
+            panel.plot(series.n[used], lift * np.exp(level + line), color=colour, **THEORY)
             if not np.isnan(level):
                 panel.explain("fitted exp(−cn)" if exponential else "slope of the theory", **THEORY)
         if _is_predicted(subject, series):

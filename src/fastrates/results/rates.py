@@ -105,8 +105,8 @@ def _forecast(series: Series, metric: str, used: Any) -> Forecast | None:
     if (
         metric != "excess_risk"
         or not (near[len(near) // 2 :] > 0).all()
-        or not known[-2:].all()
-        or len(far) < 2
+        or not known[-3:].all()
+        or len(far) < 3
     ):
         return None
     return Forecast(near, series["n_far"][known], far[known])

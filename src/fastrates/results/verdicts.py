@@ -61,7 +61,8 @@ def _by_forecast(fit: Fit, theory: float, tolerance: float, forecast: Forecast) 
     _, low, high = fit.means.each()[:, upper] / forecast.near[upper]
     if (high < 1 - TRACKING).any() or (low > 1 / (1 - TRACKING)).any():
         return False, f"the predicted curve does not track it yet, so try n up to {size(100 * fit.n[-1])}"
-    slopes = -np.diff(np.log(forecast.far)) / np.diff(np.log(forecast.far_n))
+    # Each slope spans two powers of ten, which halves the noise of the quadrature.
+    slopes = np.log(forecast.far[:-2] / forecast.far[2:]) / np.log(forecast.far_n[2:] / forecast.far_n[:-2])
     outside = np.flatnonzero(np.abs(slopes - theory) > tolerance)
     if len(outside) and outside[-1] == len(slopes) - 1:
         return False, f"the predicted slope is {slopes[-1]:.3f} even at n = 1e12, so a larger n will not help"

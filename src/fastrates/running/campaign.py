@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 from fastrates.results.archive import COMPLETE, check_archive_format
 from fastrates.results.layout import Layout
@@ -19,11 +19,19 @@ JOB_OVERHEAD = 0.025
 """The seconds that a job costs in scheduling and storing."""
 
 
+class Mode(NamedTuple):
+    """How Snakemake runs its jobs."""
+
+    on_cluster: bool = False
+    warm: bool = True
+    """In threads of this process, which share its workers."""
+    dry: bool = False
+
+
 @dataclass
 class Campaign:
     project: Project
-    cores: int
-    on_cluster: bool = False
+    cores: int | None = None
     piloted: dict[str, float] = field(default_factory=dict)
     _lock: Any = None
 
@@ -34,10 +42,12 @@ class Campaign:
     @cached_property
     def workers(self) -> Workers:
         import psutil
+        from loky import cpu_count
 
         settings = self.project.settings
         memory = 1e9 * settings.memory_gb if settings.memory_gb else psutil.virtual_memory().total
-        return Workers(self.cores, memory, settings.scheduler)
+        cores = min(self.cores or 1, cpu_count())
+        return Workers(cores, memory, settings.scheduler)
 
     @cached_property
     def pending(self) -> set[str]:
@@ -84,7 +94,7 @@ class Campaign:
     def pilot(self, rows: list[Row], budget: float) -> None:
         self.piloted = piloted_seconds(self.project, rows, self.workers, budget)
 
-    def begin(self) -> None:
+    def begin(self, on_cluster: bool) -> None:
         """Take the output folder, and get ready to run."""
         if self._lock:
             return
@@ -93,8 +103,8 @@ class Campaign:
         if self.pending and self.project.settings.scheduler:
             _ = self.workers.client
         # A cluster job has to ask for its time. A progress bar can live with the rough costs of the built-ins.
-        rows = [row for row in self.unfinished_rows if self.on_cluster or preflight.has_own_code(row)]
-        self.pilot(rows, budget=8 if self.on_cluster else 1)
+        rows = [row for row in self.unfinished_rows if on_cluster or preflight.has_own_code(row)]
+        self.pilot(rows, budget=8 if on_cluster else 1)
         for key in self.pending & self.layout.stored_keys():
             if not is_finished(self.layout, key):
                 self.layout.store(key).unlink()

@@ -3,39 +3,48 @@
 import os
 import signal
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from contextvars import ContextVar
+from functools import partial
 from typing import Any
 
-from snakemake_interface_common.exceptions import WorkflowError
-
-from fastrates.running.campaign import Campaign
-from fastrates.running.schedule import Schedule, schedule
 from fastrates.errors import Refusal
+from fastrates.running.campaign import Campaign, Mode
+from fastrates.running.schedule import MainSchedule, Schedule
 from fastrates.study.loading import Project, load_project
 
 PREPARED: ContextVar[Campaign] = ContextVar("campaign")
 """Set by `fastrates run`, which has begun the campaign before it calls Snakemake."""
-_LOCK_HOLDERS: list[Campaign] = []
 
 
 def open_schedule(workflow: Any, config: dict[str, Any]) -> Schedule:
     if not workflow.is_main_process:
         return Schedule()
-    # Snakemake has no execution settings when it only lists, lints or draws the workflow.
-    dry = workflow.dryrun or workflow.execution_settings is None
-    on_cluster = workflow.non_local_exec
+    with _briefly():
+        campaign = PREPARED.get(None) or Campaign(_project(workflow, config), workflow.resource_settings.cores)
+        return MainSchedule(campaign, partial(_start, workflow, campaign))
+
+
+def _start(workflow: Any, campaign: Campaign) -> Mode:
+    # Snakemake has no execution settings when it only draws or summarises the workflow.
+    if workflow.dryrun or workflow.execution_settings is None:
+        return Mode(dry=True)
+    mode = Mode(on_cluster=workflow.non_local_exec, warm=workflow.local_exec and workflow.use_threads)
+    with _briefly():
+        campaign.begin(mode.on_cluster)
+    if mode.warm and signal.getsignal(signal.SIGINT) is signal.default_int_handler:
+        signal.signal(signal.SIGINT, stop_at_once)
+    return mode
+
+
+@contextmanager
+def _briefly() -> Iterator[None]:
+    """Snakemake would wrap any other exception in a traceback."""
     try:
-        cores = 2 if on_cluster else workflow.resource_settings.cores or 1
-        campaign = PREPARED.get(None) or Campaign(_project(workflow, config), cores, on_cluster)
-        if not dry:
-            campaign.begin()
-            _LOCK_HOLDERS.append(campaign)
-        warm = not on_cluster and (dry or workflow.use_threads)
-        if warm and not dry and signal.getsignal(signal.SIGINT) is signal.default_int_handler:
-            signal.signal(signal.SIGINT, stop_at_once)
-        return schedule(campaign, warm, dry)
+        yield
     except Refusal as error:
-        raise WorkflowError(str(error)) from None
+        raise SystemExit(f"error: {error}") from None
 
 
 def stop_at_once(signal_number: int, frame: Any, stream: Any = None) -> None:

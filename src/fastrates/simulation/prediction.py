@@ -8,7 +8,7 @@ The estimate of g is about normal with mean θ₀ and variance σ², so the exce
 E[2|g| Φ(−sign(g) θ₀/σ)]. The cost does not depend on n.
 """
 
-from functools import cache
+from functools import cache, lru_cache
 from typing import cast
 
 import numpy as np
@@ -20,8 +20,9 @@ from fastrates.simulation.measurement import evaluation_points
 from fastrates.smoothing.window import Window, monomials
 from fastrates.study.jobs import Curve
 
-POINTS = 1024
-BLOCK = 32
+SCOUTS = 256
+POINTS = 768
+BLOCK = 16
 NODES_PER_TERM = 4
 """A window with fewer nodes in the support cannot be integrated."""
 
@@ -33,46 +34,59 @@ def predicted_curve(curve: Curve) -> Floats:
 
 
 def predicted_risk(family: Family, window: Window) -> float:
-    """NaN where the quadrature is too coarse for the basis."""
+    """NaN where the quadrature is too coarse for the basis.
+
+    A first pass finds the levels at which mistakes happen, and a second puts most of its points there.
+    """
+    edges = family.strata(SCOUTS)
+    found = np.convolve(_risk_by_stratum(family, window, edges), np.hanning(15), "same")
+    if not found.sum() > 0:
+        return float(found.sum())
+    progress = np.r_[0, np.cumsum(0.9 * found**0.5 / np.sum(found**0.5) + 0.1 / SCOUTS)]
+    edges = np.interp(np.linspace(0, 1, POINTS + 1), progress, edges)
+    return float(_risk_by_stratum(family, window, edges).sum())
+
+
+def _risk_by_stratum(family: Family, window: Window, edges: Floats) -> Floats:
+    points = evaluation_points(family, edges, np.random.default_rng(0))
+    g = family.g(points)
+    wrong = np.concatenate([_chance_of_mistake(family, window, x) for x in np.split(points, len(g) // BLOCK)])
+    # A few windows in corners of the support may hold too few nodes. Many mean that nothing can be said.
+    return np.diff(edges) * 2 * np.abs(g) * (np.nan_to_num(wrong) if np.isnan(wrong).mean() < 0.02 else np.nan)
+
+
+def _chance_of_mistake(family: Family, window: Window, points: Floats) -> Floats:
     from scipy.special import ndtr
 
-    powers = monomials(family.d, window.degree)
+    offsets, volume, K, U, products = _quadrature(window)
+    terms = U.shape[1]
+    x = (points.T[:, :, None] + offsets[:, None, :]).reshape(family.d, -1)
+    inside = x.clip(0, 1)
+    density = family.density(inside.T) * (inside == x).all(axis=0)
+    g, mass = family.g(inside.T).reshape(len(points), -1), density.reshape(len(points), -1) * (volume * K)
+    coarse = np.count_nonzero(mass, axis=1) < NODES_PER_TERM * terms
+
+    S = (mass @ products).reshape(-1, terms, terms)
+    S[coarse] = np.eye(terms)
+    inverse = np.linalg.inv(S)
+    theta = np.einsum("bij,bj->bi", inverse, (mass * g) @ U)
+    noise = 0.25 - g**2 + (g - theta @ U.T) ** 2
+    variance = np.einsum("bi,bi->b", mass * K * noise, (inverse[:, 0] @ U.T) ** 2) / family.n
+    return np.where(coarse, np.nan, ndtr(-np.sign(family.g(points)) * theta[:, 0] / np.sqrt(variance + 1e-300)))
+
+
+@lru_cache(maxsize=1)
+def _quadrature(window: Window) -> tuple[Floats, ...]:
+    """At each node: its offset in x, its volume, K, U and the entries of U Uᵀ."""
     u, volume = _nodes(window)
-    if len(u) < 4 * NODES_PER_TERM * len(powers):
-        return np.nan
-    K = window.weights(u)
-    U = np.prod((u / np.abs(u).max())[:, None, :] ** powers, axis=2)
+    U = np.prod((u / np.abs(u).max())[:, None, :] ** monomials(window.d, window.degree), axis=2)
     products = (U[:, :, None] * U[:, None, :]).reshape(len(u), -1)
-    offsets = (u * window.bandwidth).T
-
-    edges = family.strata(POINTS)
-    points, weights = evaluation_points(family, edges, np.random.default_rng(0)), np.diff(edges)
-    g0 = family.g(points)
-    wrong, coarse = np.zeros(POINTS), np.zeros(POINTS, bool)
-    for block in np.arange(POINTS).reshape(-1, BLOCK):
-        x = (points[block].T[:, :, None] + offsets[:, None, :]).reshape(family.d, -1)
-        inside = x.clip(0, 1)
-        density = family.density(inside.T) * (inside == x).all(axis=0)
-        g = family.g(inside.T).reshape(BLOCK, -1)
-        mass = density.reshape(BLOCK, -1) * (volume * K)
-        coarse[block] = np.count_nonzero(mass, axis=1) < NODES_PER_TERM * len(powers)
-
-        S = (mass @ products).reshape(BLOCK, len(powers), len(powers))
-        S[coarse[block]] = np.eye(len(powers))
-        inverse = np.linalg.inv(S)
-        theta = np.einsum("bij,bj->bi", inverse, (mass * g) @ U)
-        noise = 0.25 - g**2 + (g - theta @ U.T) ** 2
-        variance = np.einsum("bi,bi->b", mass * K * noise, (inverse[:, 0] @ U.T) ** 2) / family.n
-        wrong[block] = ndtr(-np.sign(g0[block]) * theta[:, 0] / np.sqrt(variance + 1e-300))
-
-    stakes = weights * 2 * np.abs(g0)
-    risk = stakes[~coarse] @ wrong[~coarse]
-    return float(risk) if coarse.mean() < 0.02 else np.nan
+    return (u * window.bandwidth).T.copy(), volume, window.weights(u), U, products
 
 
 def _nodes(window: Window) -> tuple[Floats, Floats]:
     """Nodes u, dense where the kernel is heavy, and the volume in x that each stands for."""
-    d, h = len(window.bandwidth), window.bandwidth[0]
+    d, h = window.d, window.bandwidth[0]
     reach = min(6 if window.kernel == "gaussian" else 1, 1 / h)
     ticks = np.linspace(-reach, reach, 513)
     profile = (
@@ -89,5 +103,5 @@ def _symmetric_sobol(d: int) -> Floats:
     """Each node with its mirror image, so that the odd terms of g cancel as they do in the integral."""
     from scipy.stats import qmc
 
-    half = qmc.Sobol(d, rng=0).random(min(2**11, 2 ** (5 + 2 * d)))
+    half = qmc.Sobol(d, rng=0).random({1: 256, 2: 512}.get(d, 2048))
     return np.concatenate([half, 1 - half]).clip(1e-12, 1 - 1e-12)

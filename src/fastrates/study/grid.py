@@ -12,7 +12,6 @@ from fastrates.study.jobs import FAR_SIZES, Curve, Job, Work
 from fastrates.study.model import Study, StudyFile
 from fastrates.theory import Exponents
 
-LARGEST_PREDICTED_D = 6  # beyond it, too few quadrature nodes fall inside the support
 
 
 class Cell(NamedTuple):
@@ -122,7 +121,7 @@ def _row(study: Study, place: tuple[int, int], cell: Cell, members: list[Family]
     ]
     family, rule = fits[0]
     curve = None
-    if rule.predictable and family.has_density and not isinf(cell.alpha) and cell.d <= LARGEST_PREDICTED_D:
+    if family.has_density and not isinf(cell.alpha) and rule.is_predictable(cell.d):
         far = (study.family.member(*cell, n) for n in FAR_SIZES)
         curve = Curve((*fits, *((family, estimator.rule(family)) for family in far)))
     precision = estimator.theory(family).squared_error
