@@ -56,7 +56,7 @@ class _LocalPolynomial(BaseEstimator):
             bandwidth = _per_feature(self.bandwidth, X.shape[1])
         self._window = Window(bandwidth, *options)
         self._sample = (X, Y) if weights is None else (X, Y, weights)
-        self._mean = np.average(Y, axis=0, weights=weights)
+        self._mean, self._span = np.average(Y, axis=0, weights=weights), (Y.min(), Y.max())
         self.bandwidth_ = np.array(bandwidth)
         return self
 
@@ -66,7 +66,7 @@ class _LocalPolynomial(BaseEstimator):
 
         def fit(block: Integers) -> Floats:
             sums = window_sums(self._window, queries[block], [self._sample])
-            return local_fit(self._window, sums, self._mean, len(self._sample[0]))[0]
+            return local_fit(self._window, sums, self._mean, len(self._sample[0]), span=self._span)[0]
 
         threads = effective_n_jobs(self.n_jobs)
         return map_blocks(fit, self._window, queries, len(self._mean), threads) + self._offset

@@ -17,7 +17,7 @@ from fastrates.smoothing.sums import window_sums
 from fastrates.smoothing.window import Integers, Window, monomials
 
 DISCRETE_SHARE = 0.1
-"""A design is discrete when this share of the merged rows repeat the X of another."""
+"""Copies never disagree. Ties in X count as independent when the responses differ in this share of them."""
 CANCELLATION = 1e-3
 """Where the others weigh less than this share of a row's own weight, subtracting would lose their digits."""
 
@@ -34,6 +34,7 @@ class Holdout:
     chunk: tuple[Floats, ...]
     total: float
     mean: Floats
+    span: tuple[float, float]
 
     @classmethod
     def of(cls, X: Floats, Y: Floats, weights: Floats | None = None) -> "Holdout":
@@ -44,15 +45,17 @@ class Holdout:
         new_site = np.append(True, (X[1:] != X[:-1]).any(axis=1))
         left_out = weights
         if not new_site.all():
+            ties = np.count_nonzero(new_site[:-1] & ~new_site[1:])
             first = np.flatnonzero(new_site | np.append(True, (Y[1:] != Y[:-1]).any(axis=1)))
             copies = np.diff(first, append=len(X))
             X, Y, new_site = np.asfortranarray(X[first]), np.asfortranarray(Y[first]), new_site[first]
             left_out = weights = np.add.reduceat(weights, first)
-            if 1 - new_site.mean() >= DISCRETE_SHARE and 2 * len(np.unique(Y, axis=0)) <= len(Y):
+            disagreements = np.count_nonzero(new_site[:-1] & ~new_site[1:])
+            if disagreements >= DISCRETE_SHARE * ties and 2 * len(np.unique(Y, axis=0)) <= len(Y):
                 left_out = weights / copies
         chunk = (X, Y) if (weights == 1).all() else (X, Y, weights)
-        total = weights.sum()
-        return cls(X, Y, weights, left_out, new_site.cumsum() - 1, chunk, total, weights @ Y / total)
+        total, sites = weights.sum(), new_site.cumsum() - 1
+        return cls(X, Y, weights, left_out, sites, chunk, total, weights @ Y / total, (Y.min(), Y.max()))
 
     def fits(self, window: Window, rows: Integers, threads: int = 1) -> tuple[Floats, float]:
         """The fit at each of `rows` without that row, and the share of them whose window is then empty."""
@@ -76,7 +79,7 @@ class Holdout:
             again = window_sums(window, self.X[rows[faint]], [self.chunk], punctured=True)
             again[:, constants] += self._companions(rows[faint])
             sums[faint] = again
-        return local_fit(window, sums, np.full(self.Y.shape[1], np.nan), len(self.X))[0]
+        return local_fit(window, sums, np.full(self.Y.shape[1], np.nan), len(self.X), span=self.span)[0]
 
     def _constant_terms(self, rows: Integers, weights: Floats) -> Floats:
         return weights[rows, None] * np.column_stack([np.ones(len(rows)), self.Y[rows]])

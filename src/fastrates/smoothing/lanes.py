@@ -13,14 +13,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Protocol, TypeAlias
 
-from llvmlite import binding, ir
+from llvmlite import ir
 from numba import types
-from numba.core import cgutils
+from numba.core import cgutils, codegen
 from numba.extending import intrinsic
 
 from fastrates.compiled import jit, read_only
 
-WIDTH = 8 if binding.get_host_cpu_features().get("avx512f") else 4
+WIDTH = 8 if "+avx512f" in codegen.get_host_cpu_features() else 4
 PADDING = 8
 """A table has this many finite entries after its last, for the final load to read."""
 ARGUMENTS = f"f8[:, ::1], {read_only(2, order='A')}, f8[::1], i8[:, ::1], i8[::1], f8[:, ::1]"

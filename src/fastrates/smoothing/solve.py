@@ -29,12 +29,18 @@ COLLINEAR = 1e-11
 
 
 def local_fit(
-    window: Window, sums: Floats, mean: float | Floats, n: int, guard: Guard = "degree"
+    window: Window,
+    sums: Floats,
+    mean: float | Floats,
+    n: int,
+    guard: Guard = "degree",
+    span: tuple[float, float] = (-math.inf, math.inf),
 ) -> tuple[Floats, NDArray[np.bool_]]:
     """The unclipped fit at each query, and whether the guard replaced it.
 
     `mean` is the answer in an empty window. As an array with an entry for each response, it adds that axis to
     the fit. The guard "paper" answers 0 unless the least eigenvalue of S/(n·h^d·∫K) exceeds 1/log n.
+    Given the `span` of the responses, the default guard also drops a fit more than its length beyond it.
     """
     pairs, degrees, limits = _layout(window.d, window.degree)
     means = np.array(mean, dtype=np.float64, ndmin=1)
@@ -42,10 +48,11 @@ def local_fit(
         raise ValueError(f"sums of shape {sums.shape} do not belong to {window}")
     values, fell_back = np.empty((len(sums), len(means))), np.empty(len(sums), dtype=np.bool_)
     if guard == "paper":
-        limits = np.full_like(limits, np.inf)
+        limits, span = np.full_like(limits, np.inf), (-math.inf, math.inf)
     elif guard != "degree":
         raise ValueError(f"guard must be 'degree' or 'paper', got {guard!r}")
-    _solve(sums, pairs, degrees, limits, means, values, fell_back)
+    low, high = 2 * span[0] - span[1], 2 * span[1] - span[0]
+    _solve(sums, pairs, degrees, limits, low, high, means, values, fell_back)
     if guard == "paper":
         smallest = np.linalg.eigvalsh(sums[:, pairs])[:, 0]
         fell_back = smallest * math.log(n) <= n * math.prod(window.bandwidth) * window.integral
@@ -63,12 +70,14 @@ def _layout(d: int, degree: int) -> tuple[Integers, Integers, Floats]:
     return product_places(d, degree), degrees, HEADROOM * corner
 
 
-@kernel(signature=f"void({read_only(2, 'A')}, i8[:, ::1], i8[::1], f8[::1], f8[::1], f8[:, ::1], b1[::1])")
+@kernel(signature=f"void({read_only(2, 'A')}, i8[:, ::1], i8[:], f8[:], f8, f8, f8[:], f8[:, ::1], b1[:])")
 def _solve(
     sums: Floats,
     pairs: Integers,
     degrees: Integers,
     limits: Floats,
+    low: float,
+    high: float,
     means: Floats,
     values: Floats,
     fell_back: NDArray[np.bool_],
@@ -111,6 +120,8 @@ def _solve(
                 fit[r] += residual * entry * inverse[k]
             if k == p - 1 or degrees[k + 1] > degrees[k]:
                 fell_back[q] = not inflation <= limits[degrees[k]]
+                for r in range(responses):
+                    fell_back[q] |= not low <= fit[r] <= high
                 if not fell_back[q]:
                     for r in range(responses):
                         values[q, r] = fit[r]

@@ -20,6 +20,10 @@ BATCH_ROWS = 1 << 18
 """Enough points to fill the cells of a fine grid, and few enough to sort within the cache."""
 GAUSSIAN_UNDERFLOW = 38.0
 
+# glibc keeps free memory up to twice the largest block that it has seen freed (of at most 32 MB). Without
+# this one, it returns the batches to the system after every sample, and faulting them in doubles the time.
+np.empty(30 << 20, dtype=np.uint8)
+
 
 def window_sums(
     window: Window, queries: Floats, chunks: Iterable[tuple[Floats, ...]], punctured: bool = False
@@ -36,15 +40,15 @@ def window_sums(
     batches = _batches(chunks, window.d)
     if (first := next(batches, None)) is None:
         return np.zeros((len(queries), sums_length(window.d, window.degree)))
-    _, responses, *weights = first[0][0]
+    responses, *weights = map(len, first[0][0][1:])
     form = window.kernel_form if window.d > 1 and window.kernel != "gaussian" else "product"
-    layout = Layout(window.d, window.degree, window.kernel, form, len(responses), bool(weights), punctured)
+    layout = Layout(window.d, window.degree, window.kernel, form, responses, bool(weights), punctured)
     if not len(queries):
         return np.zeros((0, layout.length))
     bandwidth = np.array(window.bandwidth, dtype=np.float64)
     task = Task(layout, bandwidth, 1 + 1e-9, queries)
     batches = chain(iter([first]), batches)
-    del first, responses, weights
+    del first  # or it would stay in memory to the end of the stream
     return _gaussian_sums(task, batches) if window.kernel == "gaussian" else sweep_batches(task, batches)
 
 

@@ -72,10 +72,10 @@ class _Sweep:
         self.grid, self.whole_cells = plan_grid(layout, low, high, task.bandwidth, task.cut, n, m, batches)
         self.size = math.prod(self.grid.shape.tolist())
         self.order = None
-        if n * (layout.d + 1) > 1 << 16 and layout.d > 1:
+        if n * (layout.d + 1) > 1 << 16:
             # Neighbouring queries, taken in turn, find their points still in the cache.
             cells = locate(self.grid, np.ascontiguousarray(task.queries.T), self._no_counts())
-            self.order = np.argsort(cells, kind="stable")
+            self.order = np.argsort(cells)
         self.queries = task.queries if self.order is None else task.queries[self.order]
         self.partial = sums if self.order is None else np.zeros_like(sums)
         self.table = np.empty((layout.d + layout.responses + layout.weighted, 0))
@@ -165,6 +165,6 @@ def _size(batch: list[Piece]) -> int:
 def _limits(blocks: list[Floats], name: str) -> tuple[Floats, Floats]:
     least = reduce(np.minimum, (block.min(axis=1) for block in blocks))
     most = reduce(np.maximum, (block.max(axis=1) for block in blocks))
-    if not all(map(math.isfinite, (most - least).tolist())):
+    if not all(map(math.isfinite, least.tolist() + most.tolist())):
         raise ValueError(f"{name} must be finite, with no NaN")
     return least, most

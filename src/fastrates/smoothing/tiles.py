@@ -61,7 +61,8 @@ def _scan(
     responses = len(table) - d - weighted
     weights, squares = np.empty(TILE), np.empty(TILE)
     kept, kept_weights = np.empty(2 * TILE, dtype=np.uint64), np.empty(2 * TILE)
-    rows, weighed = np.zeros((p + responses, 2 * TILE)), np.empty(2 * TILE)
+    # A row length that is no power of two spreads the rows over the sets of the cache.
+    rows, weighed = np.zeros((p + responses, 2 * TILE + 8)), np.empty(2 * TILE)
     for q in range(len(sums)):
         count = 0
         for run in range(ends[q], ends[q + 1]):
@@ -73,10 +74,12 @@ def _scan(
                     x, h, values = queries[q, j], bandwidth[j], table[j, start:]
                     scale = (1 + 2.0**-52) / h
                     for i in range(size):
-                        square = ((values[i] - x) * scale) ** 2
-                        squares[i] += square
-                        if not spherical:
-                            weights[i] *= max(1 - square, 0.0) if smooth else abs(values[i] - x) <= h
+                        u = (values[i] - x) * scale
+                        squares[i] += u * u
+                    for i in range(0 if spherical else size):
+                        u = (values[i] - x) * scale
+                        factor = 1 - u * u if smooth else 1.0 * (abs(values[i] - x) <= h)
+                        weights[i] *= factor if factor > 0 else 0.0
                 for i in range(size):
                     weight = weights[i]
                     if gaussian:
@@ -90,9 +93,9 @@ def _scan(
                 for i in range(count):
                     rows[0, i] = 1.0
                 for j in range(min(d, p - 1)):
-                    x, scale = queries[q, j], 1 / bandwidth[j]
+                    x, scale, values, target = queries[q, j], 1 / bandwidth[j], table[j], rows[1 + j]
                     for i in range(count):
-                        rows[1 + j, i] = (table[j, kept[i]] - x) * scale
+                        target[i] = (values[kept[i]] - x) * scale
                 for k in range(len(recipes)):
                     target, left, right = rows[1 + d + k], rows[recipes[k, 0]], rows[recipes[k, 1]]
                     for i in range(count):
@@ -101,14 +104,16 @@ def _scan(
                     for i in range(count):
                         rows[p + r, i] = table[d + r, kept[i]]
                 # Zero weights fill the last vectors, so that the dot products have no scalar tail.
-                padded = min(-(-count // 32) * 32, 2 * TILE)
+                padded = -(-count // 32) * 32
+                kept_weights[count:padded] = 0.0
                 current = -1
                 for k in order:
                     if pairs[k, 0] != current:
                         current = pairs[k, 0]
+                        factors = rows[current]
                         for i in range(padded):
-                            weighed[i] = kept_weights[i] * rows[current, i] if i < count else 0.0
-                    total, other = 0.0, pairs[k, 1]
+                            weighed[i] = kept_weights[i] * factors[i]
+                    total, other = 0.0, np.uint64(pairs[k, 1])
                     for i in range(padded):
                         total += weighed[i] * rows[other, i]
                     sums[q, k] += total

@@ -1,0 +1,181 @@
+import weakref
+from unittest.mock import patch
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from naive import naive_fit, naive_sums
+from numpy.testing import assert_allclose, assert_array_equal
+
+from fastrates.smoothing import grid, sums, sweep
+from fastrates.smoothing.solve import local_fit
+from fastrates.smoothing.sums import window_sums
+from fastrates.smoothing.window import Window
+
+examples = settings(max_examples=25, deadline=None, derandomize=True, database=None)
+seeds = st.integers(0, 2**32)
+plan_grid = sweep.plan_grid
+
+
+def on_grid(shape, whole_cells):
+    """Overrule the planner, which must affect nothing but speed."""
+
+    def plan(*arguments):
+        planned, _ = plan_grid(*arguments)
+        density = planned.density / planned.shape * shape
+        return planned._replace(shape=np.array(shape), density=density), whole_cells
+
+    return patch.object(sweep, "plan_grid", plan)
+
+
+def assert_same_sums(actual, expected):
+    """To 1e-11 of each window's total weight, and so exactly in an empty window."""
+    assert (np.abs(actual - expected) <= 1e-11 * expected[:, :1]).all()
+
+
+@pytest.mark.parametrize(
+    ("d", "degree", "kernel", "form"),
+    [
+        (1, 3, "epanechnikov", "product"),
+        (2, 2, "epanechnikov", "product"),
+        (2, 2, "epanechnikov", "spherical"),
+        (2, 1, "uniform", "spherical"),
+        (3, 0, "uniform", "product"),
+        (3, 1, "epanechnikov", "product"),
+    ],
+)
+@examples
+@given(data=st.data(), seed=seeds, whole_cells=st.booleans(), tied=st.booleans())
+def test_any_grid_and_any_chunks_give_the_naive_sums(d, degree, kernel, form, data, seed, whole_cells, tied):
+    rng = np.random.default_rng(seed)
+    shape = data.draw(st.lists(st.integers(1, 20), min_size=d, max_size=d))
+    X, y, queries = rng.random((600, d)), rng.random(600), rng.uniform(-0.3, 1.3, (12, d))
+    h = 2 ** rng.uniform(-4, 1, d)
+    if tied:
+        # Many points then lie exactly on the edge of a window.
+        X, queries, h = np.round(8 * X) / 8, np.round(8 * queries) / 8, 2 ** np.round(np.log2(h))
+    offset = data.draw(st.sampled_from([0, 1e9]))
+    X, queries, window = X + offset, queries + offset, Window(tuple(h), degree, kernel, form)
+    cuts = sorted(data.draw(st.lists(st.integers(0, 600), max_size=6)))
+    with on_grid(shape, whole_cells), patch.object(sums, "BATCH_ROWS", 100):
+        actual = window_sums(window, queries, zip(np.split(X, cuts), np.split(y, cuts), strict=True))
+    assert_same_sums(actual, naive_sums(window, queries, X, y))
+
+
+@pytest.mark.parametrize(
+    ("d", "degree", "h", "kernel", "form"),
+    [
+        (1, 3, 0.2, "epanechnikov", "product"),
+        (1, 3, 50.0, "epanechnikov", "product"),
+        (1, 3, 0.05, "gaussian", "product"),
+        (2, 2, 0.3, "epanechnikov", "product"),
+        (2, 2, 0.4, "epanechnikov", "spherical"),
+        (2, 2, 0.03, "gaussian", "product"),
+        (6, 1, 0.4, "epanechnikov", "product"),
+        (5, 3, 0.6, "epanechnikov", "product"),
+    ],
+)
+def test_the_planned_route_is_within_1e_9_of_least_squares(d, degree, h, kernel, form):
+    rng = np.random.default_rng(0)
+    n, m = (50_000, 3000) if d < 3 else (5000, 50)
+    X, y, queries = rng.random((n, d)), rng.random(n), rng.random((m, d))
+    queries[0] = 0 if d < 3 else 0.5
+    window = Window((h,) * d, degree, kernel, form)
+    values, fell_back = local_fit(window, window_sums(window, queries, [(X, y)]), 0.5, n)
+    assert not fell_back[:6].any()
+    assert_allclose(values[:6], naive_fit(window, queries[:6], X, y)[0], rtol=0, atol=1e-9)
+
+
+@pytest.mark.parametrize("kernel", ["epanechnikov", "uniform", "gaussian"])
+@pytest.mark.parametrize("form", ["product", "spherical"])
+@pytest.mark.parametrize(("d", "degree"), [(7, 2), (4, 4), (25, 1), (70, 0)])
+def test_large_bases_give_the_naive_sums_with_weights_and_responses(d, degree, kernel, form):
+    rng = np.random.default_rng(1)
+    X, Y, weights = 1e9 + rng.random((400, d)), rng.random((400, 2)), rng.random(400)
+    h = rng.uniform(0.8, 1, d) * (d**0.5 / 2 if form == "spherical" else 1)
+    window = Window(tuple(h), degree, kernel, form)
+    expected = naive_sums(window, X[:1], X[1:], Y[1:], weights[1:])
+    assert_same_sums(window_sums(window, X[:1], [(X[1:], Y[1:], weights[1:])]), expected)
+    assert_same_sums(window_sums(window, X[:1], [(X, Y, weights)], punctured=True), expected)
+
+
+@pytest.mark.parametrize("whole_cells", [False, True])
+def test_small_bases_give_the_naive_sums_with_weights_and_responses(whole_cells):
+    rng = np.random.default_rng(2)
+    X, Y, weights, window = rng.random((900, 2)), rng.random((900, 3)), rng.random(900), Window((0.3, 0.2), 1)
+    with on_grid([12, 15], whole_cells), patch.object(grid, "RUNS_AT_ONCE", 1):
+        actual = window_sums(window, X[:30], [(X, Y, weights)])
+    assert_same_sums(actual, naive_sums(window, X[:30], X, Y, weights))
+
+
+@examples
+@given(seed=seeds, cut=st.integers(0, 300))
+def test_sums_add_over_any_split_of_the_sample(seed, cut):
+    rng = np.random.default_rng(seed)
+    X, y, queries, window = rng.normal(size=(300, 2)), rng.random(300), rng.random((9, 2)), Window((1, 2), 2)
+    parts = [window_sums(window, queries, [(X[p], y[p])]) for p in np.split(rng.permutation(300), [cut])]
+    assert_same_sums(parts[0] + parts[1], window_sums(window, queries, [(X, y)]))
+
+
+def test_sums_do_not_depend_on_what_was_computed_before():
+    rng, window = np.random.default_rng(3), Window((0.2, 0.2), 2)
+    chunks, queries = [(rng.random((20_000, 2)), rng.random(20_000))], rng.random((500, 2))
+    first = window_sums(window, queries, chunks)
+    window_sums(window, queries[:499], [(chunks[0][0][:19_000] * 1.01, chunks[0][1][:19_000])])
+    assert_array_equal(window_sums(window, queries, chunks), first)
+
+
+def test_a_stream_is_never_held_whole():
+    rng, references, held = np.random.default_rng(4), [], []
+
+    def chunks():
+        for _ in range(40):
+            X = np.asfortranarray(rng.random((50, 2)))
+            references.append(weakref.ref(X))
+            held.append(sum(reference() is not None for reference in references))
+            yield X, X[:, 0]
+
+    with patch.object(sums, "BATCH_ROWS", 100):
+        window_sums(Window((0.2, 0.2), 2), rng.random((5, 2)), chunks())
+    assert max(held) <= 5
+
+
+def test_a_gaussian_window_far_from_the_data_keeps_its_faint_weights():
+    X, queries = np.linspace(0, 1, 200)[:, None], np.array([[0.5], [1.9], [2.5], [4.0]])
+    window = Window((0.1,), 0, "gaussian")
+    actual = window_sums(window, queries, [(X, X[:, 0])])
+    assert_allclose(actual, naive_sums(window, queries, X, X[:, 0]), rtol=1e-12)
+
+
+def test_clusters_and_a_far_outlier_get_grids_of_their_own_and_the_same_sums():
+    rng, window = np.random.default_rng(5), Window((0.05, 0.05), 2)
+    X = np.vstack([rng.random((6000, 2)) + 1e5 * rng.integers(3, size=(6000, 1)), [1e9, -1e9]])
+    y = rng.random(len(X))
+    with patch.object(sweep, "_bisected", wraps=sweep._bisected) as bisected:
+        actual = window_sums(window, X, [(X, y)])
+    assert bisected.call_count >= 3
+    assert_same_sums(actual[::200], naive_sums(window, X[::200], X, y))
+
+
+@pytest.mark.parametrize("h", [0.1, 49.0, 3e-7, 1 / 3])
+def test_a_point_at_distance_h_is_inside_a_uniform_window_and_outside_an_epanechnikov_one(h):
+    chunks = [(np.array([[-h], [h], [np.nextafter(h, 99)]]), np.ones(3))]
+    assert window_sums(Window((h,), 0, "uniform"), np.zeros((1, 1)), chunks)[0, 0] == 2
+    assert window_sums(Window((h,), 0, "epanechnikov"), np.zeros((1, 1)), chunks)[0, 0] == 0
+
+
+@pytest.mark.parametrize(
+    ("queries", "chunks", "message"),
+    [
+        ([[0.5]], [(np.array([[0.1], [np.nan]]), np.ones(2))], "X must be finite"),
+        ([[np.inf]], [(np.ones((2, 1)), np.ones(2))], "queries must be finite"),
+        ([[0.5, 0.5]], [(np.ones((2, 1)), np.ones(2))], "queries must have shape"),
+        ([[0.5]], [(np.ones((2, 2)), np.ones(2))], "1 features"),
+        ([[0.5]], [(np.ones((2, 1)), np.ones(3))], "rows that match"),
+        ([[0.5]], [(np.ones((2, 1)), np.ones(2)), (np.ones((2, 1)), np.ones((2, 2)))], "alike"),
+    ],
+)
+def test_malformed_input_is_refused(queries, chunks, message):
+    with pytest.raises(ValueError, match=message):
+        window_sums(Window((0.2,), 0), np.array(queries), chunks)
