@@ -72,7 +72,7 @@ def _cheapest(
         # Moments of high order lose digits in a cell that spans most of the sample.
         coarse = ((shapes < 2 * layout.degree) & (span > 1e-8)).any(axis=1)
         if layout.kernel == "gaussian":
-            coarse |= span * reach**2 > cells  # |vδ| could pass 1
+            coarse |= span * reach**2 > cells  # |vδ| could pass 1, where the series is no longer exact
         with_cells[coarse | (cells * moments > MAX_CELL_FLOATS)] = np.inf
         if with_cells.min() < cost.min():
             cost, whole_cells = with_cells, True

@@ -2,7 +2,7 @@
 
 Each batch is sorted into a grid. Cells that a window's edge cuts are scanned at once. Cells that it covers
 wholly only gather moments, from batch to batch, and those are shifted to the queries once, at the end. A wide
-window so costs in proportion to its edge, not its volume.
+window thus costs in proportion to its edge, not its volume.
 """
 
 import math
@@ -116,10 +116,8 @@ class _Sweep:
     def _sum_runs(self, table: Floats, starts: Integers, of_cells: bool) -> None:
         layout, bandwidth, reach = self.task.layout, self.task.bandwidth, self.task.reach
         add = _compiled(CellTerms if of_cells else PointTerms, layout)
-        round_ = layout.kernel_form == "spherical" or layout.kernel == "gaussian"
-        for block, edge, whole in window_runs(
-            self.grid, starts, self.queries, reach, round_, self.whole_cells
-        ):
+        runs = window_runs(self.grid, starts, self.queries, reach, layout.spherical, self.whole_cells)
+        for block, edge, whole in runs:
             add(table, self.queries[block], bandwidth, *(whole if of_cells else edge), self.partial[block])
 
     def _is_crowded(self, counts: Integers, n: int) -> bool:

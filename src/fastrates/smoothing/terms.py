@@ -43,6 +43,11 @@ class Layout(NamedTuple):
     def length(self) -> int:
         return sums_length(self.d, self.degree, self.responses)
 
+    @property
+    def spherical(self) -> bool:
+        """Whether K depends on |u| alone, as the Gaussian does in either form."""
+        return self.kernel == "gaussian" or self.kernel_form == "spherical"
+
 
 def sum_exponents(layout: Layout) -> list[list[Exponent]]:
     """The exponents in a row of sums: those of the weights, then those of each response."""
@@ -107,10 +112,10 @@ class PointTerms(_Terms):
         return self.d > 5 and self.layout.degree > 0 and self.layout.kernel != "gaussian"
 
     def __call__(self, row: Row, offsets: list[Lanes], bandwidth: list[Lanes], live: Lanes) -> Terms:
-        kernel, product = self.layout.kernel, self.layout.kernel_form == "product"
+        kernel, spherical = self.layout.kernel, self.layout.spherical
         u = _scaled(offsets, bandwidth)
         squares = [x * x for x in u]
-        if kernel == "gaussian" or not product:
+        if spherical:
             squares = [reduce(add, squares)]
         weight = self._weight(row, live)
         if kernel == "gaussian":
@@ -118,7 +123,7 @@ class PointTerms(_Terms):
         elif kernel == "epanechnikov":
             factors = [live.like(1) - square for square in squares]
             weight *= reduce(mul, ((factor > 0).select(factor, 0) for factor in factors))
-        elif product:
+        elif not spherical:
             for offset, h in zip(offsets, bandwidth, strict=True):
                 weight = (abs(offset) > h).select(0, weight)
         else:

@@ -29,8 +29,7 @@ def tiled_summation(layout: Layout) -> Callable[..., None]:
     higher = np.unique(places[1:, 1:], return_index=True)[1][: np.count_nonzero(degrees > 1)]
     recipes = np.column_stack(np.divmod(higher, max(p - 1, 1))) + 1
     smooth, gaussian = layout.kernel == "epanechnikov", layout.kernel == "gaussian"
-    spherical = gaussian or layout.kernel_form == "spherical"
-    flags = smooth, gaussian, spherical, layout.weighted, layout.punctured
+    flags = smooth, gaussian, layout.spherical, layout.weighted, layout.punctured
     pairs = np.vstack([pairs, products])
     return partial(_scan, pairs, np.argsort(pairs[:, 0], kind="stable"), recipes, p, *flags)
 
