@@ -68,6 +68,11 @@ def stream(n: int, d: int) -> Iterator[tuple[Floats, Floats]]:
         yield draws[:d].T, draws[d]
 
 
+def draw(n: int, d: int) -> None:
+    for _ in stream(n, d):
+        pass
+
+
 def crowded_queries(d: int) -> Floats:
     """As in a study: a fifth are spread out, and the rest close in on the plane x_1 = 1/2."""
     queries = cube(513, d, seed=2)
@@ -88,8 +93,10 @@ def streaming() -> Rows:
         row: dict[str, object] = {"kernel": kernel, "scale": scale, "d": d, "degree": beta - 1}
         for n in (256, 10**4, 10**5, 10**6, 10**7):
             window = Window((scale * n ** (-1 / (2 * beta + d)),) * d, beta - 1, kernel)
-            drawing = seconds(lambda n=n, d=d: sum(1 for _ in stream(n, d)))
-            engine = seconds(partial(replicate, window, crowded_queries(d), n)) - drawing
+            works = partial(draw, n, d), partial(replicate, window, crowded_queries(d), n)
+            # Taking turns keeps a busy spell of the machine from falling on one side of the difference.
+            drawing, whole = np.min([[seconds(work) for work in works] for _ in range(2)], axis=0)
+            engine = whole - drawing
             row[f"ms at {n:.3g}"] = 1e3 * engine
         yield row | {"÷ drawing": engine / drawing}
 
