@@ -26,8 +26,12 @@ class _Version(argparse.Action):
 
 
 def _parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(prog="fastrates", description="Measure the convergence rates of classifiers.")
-    parser.add_argument("--version", action=_Version, nargs=0, default=argparse.SUPPRESS, help="show the version and exit")
+    parser = argparse.ArgumentParser(
+        prog="fastrates", description="Measure the convergence rates of classifiers."
+    )
+    parser.add_argument(
+        "--version", action=_Version, nargs=0, default=argparse.SUPPRESS, help="show the version and exit"
+    )
     commands = parser.add_subparsers(dest="command", required=True)
     init = commands.add_parser("init", help="write a study file, example code and a Slurm profile")
     init.add_argument("folder", nargs="?", default=Path(), type=Path, metavar="DIR")
@@ -46,21 +50,23 @@ def _parser() -> argparse.ArgumentParser:
 def main(argv: Sequence[str] | None = None) -> int:
     words, options = list(sys.argv[1:] if argv is None else argv), {}
     if words[:1] == ["run"] and not {"-h", "--help"} & set(words):
-        # Only Snakemake knows which of its options take values, so everything from the first one on is its own.
+        # Only Snakemake knows which of its options take values, so it gets all from the first one on.
         first = next((i for i, word in enumerate(words) if word.startswith("-")), len(words))
         words, options = words[:first], {"options": words[first:]}
     arguments = vars(_parser().parse_args(words))
     command = import_module(f"fastrates.commands.{arguments.pop('command')}")
-
-
 
     try:
         return command.main(**arguments, **options)
     except Refusal as error:
         print(f"error: {error}", file=sys.stderr)
         return 2
+    except BrokenPipeError:  # a reader such as `head` has seen enough
+        return 0
     except OSError as error:
-        advice = "; free some space and run the same command again" * (error.errno in (errno.ENOSPC, errno.EDQUOT))
+        advice = "; free some space and run the same command again" * (
+            error.errno in (errno.ENOSPC, errno.EDQUOT)
+        )
         print(f"error: {error}{advice}", file=sys.stderr)
         return 1
     except KeyboardInterrupt:

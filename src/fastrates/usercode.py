@@ -102,7 +102,7 @@ def _imports(tree: ast.AST, package: str) -> Iterator[str]:
             yield from (f"{parent}.{alias.name}" for alias in node.names)
 
 
-class _SnapshotImporter(MetaPathFinder, SourceLoader):
+class _SnapshotImporter(MetaPathFinder, SourceLoader):  # type: ignore[misc]
     def __init__(self, code: UserClass) -> None:
         self.folder = Path(code.folder)
         self.sources = code.sources

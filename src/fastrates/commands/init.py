@@ -8,7 +8,9 @@ from fastrates.shipped import PACKAGE, shipped
 
 
 def main(folder: Path) -> int:
-    sources = {name: PACKAGE / "starter" / name for name in ("config.yaml", "my_estimator.py", "my_family.py")}
+    sources = {
+        name: PACKAGE / "starter" / name for name in ("config.yaml", "my_estimator.py", "my_family.py")
+    }
     sources["profiles/slurm/config.yaml"] = shipped("profiles") / "slurm" / "config.yaml"
     files = {name: source.read_bytes() for name, source in sources.items()}
     files["study.schema.json"] = schema().encode()

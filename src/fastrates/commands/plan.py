@@ -27,9 +27,13 @@ def main(file: Path | None) -> int:
         seconds = sum(order.seconds for order in orders) + _report_seconds(grid) * (grid in campaign.stale)
         memory = max((BASE_MEMORY + order.work.memory for order in orders), default=0)
         waiting = sum(job.key in campaign.pending for job in grid.jobs)
-        table.append([grid.name, len(grid.jobs) - waiting, waiting, _duration(seconds), f"{memory / 1e9:.1f} GB"])
+        table.append(
+            [grid.name, len(grid.jobs) - waiting, waiting, _duration(seconds), f"{memory / 1e9:.1f} GB"]
+        )
         total += seconds
-    print(tabulate(table, ["study", "jobs done", "to do", "CPU time", "memory a core"], disable_numparse=True))
+    print(
+        tabulate(table, ["study", "jobs done", "to do", "CPU time", "memory a core"], disable_numparse=True)
+    )
     for grid in project.grids:
         for cell, reason in grid.skipped.items():
             print(f"{grid.name}: {cell} is skipped: {reason}")

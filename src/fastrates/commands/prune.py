@@ -16,7 +16,9 @@ def main(files: list[Path], delete: bool) -> int:
     with claim(layout):
         used = {work.key for project in projects for grid in project.grids for work in grid.work}
         superseded = [layout.store(key) for key in layout.stored_keys() - used]
-        size = f"{len(superseded)} superseded stores ({sum(p.stat().st_size for p in superseded) / 1e6:.1f} MB)"
+        size = (
+            f"{len(superseded)} superseded stores ({sum(p.stat().st_size for p in superseded) / 1e6:.1f} MB)"
+        )
         if delete:
             logs = (log for log in layout.logs.glob("*.log") if len(log.stem) == 32 and log.stem not in used)
             for path in [*superseded, *logs, *layout.stores.glob(".*.tmp")]:

@@ -41,8 +41,12 @@ def main(file: Path | None, options: list[str]) -> int:
     arguments = _parsed(words)
     if project is None:
         if arguments.directory or len([*([file] if file else []), *(arguments.configfile or [])]) > 1:
-            raise Refusal("give one study file, and change into a folder yourself instead of using --directory")
-        project = load_project(file or (arguments.configfile or ["config.yaml"])[0], parse_config(arguments.config))
+            raise Refusal(
+                "give one study file, and change into a folder yourself instead of using --directory"
+            )
+        project = load_project(
+            file or (arguments.configfile or ["config.yaml"])[0], parse_config(arguments.config)
+        )
     on_cluster = arguments.executor not in (None, "local", "dryrun")
     # Under a cluster profile, this machine only tries the user's code and writes the report.
     if not (cores := 2 if on_cluster else arguments.cores or arguments.jobs):

@@ -7,7 +7,15 @@ from fastrates.study.model import StudyFile
 
 
 def schema() -> str:
-    return json.dumps(_typed_loosely(StudyFile.model_json_schema()), indent=1, ensure_ascii=False) + "\n"
+    # A further top-level key may hold anchors, which a schema cannot see.
+    holders = {
+        "additionalProperties": {"type": ["object", "array"]},
+        "patternProperties": {r"^\$schema$": {}},
+    }
+    return (
+        json.dumps(_typed_loosely(StudyFile.model_json_schema()) | holders, indent=1, ensure_ascii=False)
+        + "\n"
+    )
 
 
 def _typed_loosely(node: Any) -> Any:

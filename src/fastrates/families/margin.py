@@ -79,7 +79,8 @@ class Margin(Family):
 
     def density(self, X: Floats) -> Floats:
         above = X[:, : self.k] >= 0.5
-        share = self.positive_share * above.all(axis=1) + (1 - self.positive_share) * ~above.any(axis=1)
+        below = ~above.any(axis=1)
+        share = np.where(above.all(axis=1), self.positive_share, (1 - self.positive_share) * below)
         return 2.0**self.k * share
 
 

@@ -26,7 +26,9 @@ def predicted_cells(subject: Subject) -> list[list[Series]]:
 
 
 def sloped_cells(subject: Subject) -> list[list[Series]]:
-    return [group for group in cells(subject) if any(fittable(s.draws(subject.metric)).sum() > 1 for s in group)]
+    return [
+        group for group in cells(subject) if any(fittable(s.draws(subject.metric)).sum() > 1 for s in group)
+    ]
 
 
 def _is_predicted(subject: Subject, series: Series) -> bool:
@@ -51,7 +53,7 @@ def _measured(subject: Subject, panel: Panel, series: Series) -> None:
         panel.plot(series.n[sparse], mean[sparse], linestyle="", markerfacecolor="none", **look)
         panel.explain("few nonzero replicates", linestyle="", marker="o", markerfacecolor="none")
     if (zero := mean == 0).any():
-        bound = {"linestyle": "", "marker": "v", "markersize": 6, "markerfacecolor": "none"}
+        bound: dict = {"linestyle": "", "marker": "v", "markersize": 6, "markerfacecolor": "none"}
         panel.plot(series.n[zero], zero_bound(np.sum(draws[zero] == 0, axis=1)), color=look["color"], **bound)
         panel.explain("all zero: 95% upper bound", **bound)
 
@@ -72,9 +74,17 @@ def risk(subject: Subject, panel: Panel, group: list[Series]) -> None:
     for series in group:
         record, colour = subject.record(series), subject.looks[series.label]["color"]
         if not np.isnan(record["rate"]):
-            used = (series.n >= record["n_min"]) & (series.n <= record["n_max"]) & (series.mean(subject.metric) > 0)
+            used = (
+                (series.n >= record["n_min"])
+                & (series.n <= record["n_max"])
+                & (series.mean(subject.metric) > 0)
+            )
             exponential = record["model"] == "exponential"
-            line = -record["rate"] * series.n[used] if exponential else -record["theory"] * np.log(series.n[used])
+            line = (
+                -record["rate"] * series.n[used]
+                if exponential
+                else -record["theory"] * np.log(series.n[used])
+            )
             level = np.mean(np.log(series.mean(subject.metric)[used]) - line)
             lift = 1 if exponential else 1.35  # or the measurements would hide the slope
             panel.plot(series.n[used], lift * np.exp(level + line), color=colour, **THEORY)
@@ -98,13 +108,17 @@ def prediction(subject: Subject, panel: Panel, group: list[Series]) -> None:
     for series in group:
         (n, risks), colour = _predicted_curve(series), subject.looks[series.label]["color"]
         panel.plot(n, risks, color=colour, **PREDICTED)
-        panel.plot(n, risks[-1] * (n / n[-1]) ** -subject.record(series)["theory"], color=colour, alpha=0.6, **THEORY)
+        panel.plot(
+            n, risks[-1] * (n / n[-1]) ** -subject.record(series)["theory"], color=colour, alpha=0.6, **THEORY
+        )
     panel.explain("predicted", **PREDICTED)
     panel.explain("slope of the theory", **THEORY)
 
 
 def local_slopes(subject: Subject, panel: Panel, group: list[Series]) -> None:
-    panel.axes.set(xscale="log", xlabel="sample size n", ylabel="local exponent", title=cell_title(*group[0].cell))
+    panel.axes.set(
+        xscale="log", xlabel="sample size n", ylabel="local exponent", title=cell_title(*group[0].cell)
+    )
     shown = []
     for series in group:
         look, firm = subject.looks[series.label], fittable(series.draws(subject.metric))

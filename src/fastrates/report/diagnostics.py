@@ -29,7 +29,7 @@ def concentrated(subject: Subject) -> list[tuple[Series, int]]:
 def concentration(subject: Subject, panel: Panel, item: tuple[Series, int]) -> None:
     series, point = item
     errors, furthest = scaled_errors(series, point), 0.0
-    for i in np.unique(np.linspace(0, len(series.n) - 1, 6).round().astype(int)):
+    for i in np.unique(np.linspace(0, len(series.n) - 1, 6).round().astype(int)).tolist():
         thresholds, shares = tail(errors[i])
         if len(thresholds):
             colour = colormaps["viridis"](0.85 * (1 - i / max(1, len(series.n) - 1)))

@@ -29,12 +29,19 @@ def comparable_metrics(subject: Subject) -> list[list[Record]]:
 
 def exponents(subject: Subject, panel: Panel, records: list[Record]) -> None:
     for label in dict.fromkeys(record["estimator"] for record in records):
-        own = [[r[key] for key in ("theory", "rate", "rate_low", "rate_high")] for r in records if r["estimator"] == label]
+        own = [
+            [r[key] for key in ("theory", "rate", "rate_low", "rate_high")]
+            for r in records
+            if r["estimator"] == label
+        ]
         theory, rate, low, high = np.array(own).T
         panel.plot(theory, rate, label, linestyle="", **subject.looks[label])
         panel.axes.vlines(theory, low, high, color=subject.looks[label]["color"], linewidth=0.8)
     values = [record[key] for record in records for key in ("theory", "rate")]
-    ends, tolerance = np.array([min(values) - 0.15, max(values) + 0.15]), study_of(subject.dataset)["tolerance"]
+    ends, tolerance = (
+        np.array([min(values) - 0.15, max(values) + 0.15]),
+        study_of(subject.dataset)["tolerance"],
+    )
     panel.plot(ends, ends, f"theory ± {tolerance:g}", color=GREY, linestyle="--", linewidth=0.8, zorder=1)
     panel.axes.fill_between(ends, ends - tolerance, ends + tolerance, color=GREY, alpha=0.12, linewidth=0)
     panel.axes.set(xlim=ends, ylim=ends, xlabel="exponent of the theory", ylabel="measured exponent")
@@ -64,7 +71,8 @@ def regimes(subject: Subject, panel: Panel, records: list[Record]) -> None:
             panel.axes.text(middle, beta[at], name, ha="center", va="center", color=GREY, style="italic")
     for verdict, look in _VERDICTS.items():
         if points := [(r["alpha"], r["beta"]) for r in records if r["verdict"] == verdict]:
-            panel.plot(*np.transpose(points), verdict, linestyle="", markersize=5.5, clip_on=False, **look)
+            alphas, betas = np.transpose(points)
+            panel.plot(alphas, betas, verdict, linestyle="", markersize=5.5, clip_on=False, **look)
     panel.plot(d / beta, beta, "αβ = d, the end of the lower bound", color=GREY, linestyle=":")
     panel.axes.set(xlim=(0, right), ylim=(0, top), xlabel="margin exponent α", ylabel="smoothness β")
     panel.axes.set_title(f"{records[0]['estimator']}, d = {d}")

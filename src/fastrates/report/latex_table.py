@@ -26,7 +26,9 @@ def latex_table(records: list[Record], partial: bool) -> str:
     if fitted := [record for record in records if record["n_max"]]:
         low, high = min(r["n_min"] for r in fitted), max(r["n_max"] for r in fitted)
         replicates = min(record["replicates"] for record in fitted)
-        notes.append(f"Excess risk for $n$ from {low:,} to {high:,}, with at least {replicates:,} replicates each.")
+        notes.append(
+            f"Excess risk for $n$ from {low:,} to {high:,}, with at least {replicates:,} replicates each."
+        )
     return "\n".join(
         [
             r"% Needs \usepackage{booktabs}.",
@@ -56,6 +58,6 @@ def _cell(key: str, text: str) -> str:
 
 
 def _character(character: str) -> str:
-    """Latin, Greek and common symbols print as they are. Other scripts need fonts, and print as code points."""
+    """Latin, Greek and common symbols print as they are. Other scripts would need fonts, and are coded."""
     code = unicode_to_latex(character, unknown_char_policy="unihex", unknown_char_warning=False)
     return f"[U+{ord(character):04X}]" if "\u0400" <= character < "\u2000" or code.startswith(r"\k") else code

@@ -12,7 +12,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from fastrates.report.csv_table import csv_table
 from fastrates.report.latex_table import latex_table
 from fastrates.report.text_tables import markdown_table
-from fastrates.report.wording import METRIC_NAMES, MISSING, Record, cell_title, readable
+from fastrates.report.wording import METRIC_NAMES, MISSING, Record, cell_title, note, readable
 from fastrates.results.layout import Layout, publish
 from fastrates.results.pairs import COLUMNS, compare_estimators
 from fastrates.results.rates import fit_rates
@@ -33,7 +33,9 @@ _CAPTIONS = {
 
 def write_report(datasets: list[xr.Dataset], layout: Layout) -> None:
     studies = [_tabulate(dataset, layout) for dataset in datasets]
-    environment = Environment(loader=PackageLoader("fastrates.report", ""), autoescape=True, undefined=StrictUndefined)
+    environment = Environment(
+        loader=PackageLoader("fastrates.report", ""), autoescape=True, undefined=StrictUndefined
+    )
     versions = json.loads(datasets[0].attrs["versions"])
     publish(layout.page, environment.get_template("page.html").render(studies=studies, versions=versions))
 
@@ -54,7 +56,7 @@ def _tabulate(dataset: xr.Dataset, layout: Layout) -> dict[str, Any]:
         "family": study["family"]["name"],
         "partial": partial,
         "tables": {
-            title: [(readable(record), record["reason"]) for record in records if record["metric"] == metric]
+            title: [(readable(record), note(record)) for record in records if record["metric"] == metric]
             for metric, title in METRIC_NAMES.items()
         },
         "ratios": [_ratio(pair) for pair in largest.values()],

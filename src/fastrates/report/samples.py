@@ -30,11 +30,12 @@ def sample(panel: Panel, item: tuple[Row, Job]) -> None:
     row, job = item
     replicate = Replicate(job.family, job.seed, 0)
     X, y = next(replicate.chunks())
-    ticks = [np.linspace(*np.quantile(x, [0.001, 0.999]), 400 if row.cell.d == 1 else 70) for x in X.T]
+    low, high = np.quantile(X, [0.001, 0.999], axis=0)
+    ticks = np.linspace(low, high, 400 if row.cell.d == 1 else 70).T
     queries = np.stack(np.meshgrid(*ticks), axis=-1).reshape(-1, row.cell.d)
     seed = replicate.estimator_seed
     fit = job.rule.predict(job.rule.summarise(replicate.chunks(), queries, seed), queries, seed)
-    # A rule's labels decide its boundary. Its probabilities, where they agree with them, place it more finely.
+    # A rule's labels decide its boundary. Probabilities that agree with them place it more finely.
     agreeing = fit.eta is not None and np.array_equal(fit.eta >= 0.5, fit.labels)
     fitted = fit.eta if agreeing and fit.eta is not None else fit.labels.astype(float)
     truth = 0.5 + replicate.family.g(queries)
@@ -52,7 +53,9 @@ def sample(panel: Panel, item: tuple[Row, Job]) -> None:
                 panel.axes.axvline(crossing, color=GREY, linestyle=linestyle, linewidth=0.7)
         elif (values >= 0.5).any() and (values < 0.5).any():
             surface = values.reshape(len(ticks[1]), -1)
-            panel.axes.contour(*ticks, surface, [0.5 - 1e-12], colors="black", linestyles=linestyle, linewidths=1.2)
+            panel.axes.contour(
+                *ticks, surface, [0.5 - 1e-12], colors="black", linestyles=linestyle, linewidths=1.2
+            )
         panel.explain(f"{name} boundary", linestyle=linestyle, color=GREY if row.cell.d == 1 else "black")
     title = f"{row.label}, n = {job.family.n:,}\n{cell_title(*row.cell)}"
     panel.axes.set(xlabel="x₁", ylabel="x₂" if row.cell.d == 2 else "Y", title=title)

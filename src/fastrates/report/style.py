@@ -60,7 +60,9 @@ class Subject:
 
     @cached_property
     def _by_row(self) -> dict[tuple, Record]:
-        return {tuple(r[key] for key in ("estimator", "alpha", "beta", "d", "metric")): r for r in self.records}
+        return {
+            tuple(r[key] for key in ("estimator", "alpha", "beta", "d", "metric")): r for r in self.records
+        }
 
     def record(self, series: Series) -> Record:
         return self._by_row[series.label, *series.cell, self.metric]
@@ -118,7 +120,15 @@ def _tidy_log_axes(axes: Axes) -> None:
         if axis.get_scale() == "log":
             low, high = axis.get_view_interval()
             decades = log10(high / low)
-            steps = (1,) if decades > 2 else (1, 3) if decades > 1.2 else (1, 2, 5) if decades > 0.6 else range(1, 10)
+            steps = (
+                (1,)
+                if decades > 2
+                else (1, 3)
+                if decades > 1.2
+                else (1, 2, 5)
+                if decades > 0.6
+                else range(1, 10)
+            )
             axis.set_major_locator(LogLocator(subs=tuple(steps), numticks=7))
             axis.set_minor_locator(NullLocator())
             axis.set_major_formatter(FuncFormatter(lambda value, _: power_of_ten(value)))

@@ -6,7 +6,7 @@ from collections import defaultdict
 
 from tabulate import tabulate
 
-from fastrates.report.wording import METRIC_NAMES, Record, cell_title, readable
+from fastrates.report.wording import METRIC_NAMES, Record, cell_title, note, readable
 
 _MARKUP = re.compile(r"[\\`*\[\]<>|&~$#!]|(?<![^\W_])_|_(?![^\W_])")
 
@@ -19,11 +19,11 @@ def terminal_table(records: list[Record], partial: bool) -> str:
     # A skipped cell has the same reason for every estimator.
     notes = dict.fromkeys(
         f"{'' if record['verdict'] == 'skipped' else record['estimator'] + ' at '}"
-        f"{cell_title(record['alpha'], record['beta'], record['d'])}: {record['reason']}"
+        f"{cell_title(record['alpha'], record['beta'], record['d'])}: {note(record)}"
         for record in records
-        if record["verdict"] != "agrees" or ";" in record["reason"]
+        if note(record)
     )
-    wrapped = (textwrap.fill(note, 110, initial_indent="  * ", subsequent_indent="    ") for note in notes)
+    wrapped = (textwrap.fill(text, 110, initial_indent="  * ", subsequent_indent="    ") for text in notes)
     return "\n".join([heading, tabulate(rows, "keys", disable_numparse=True), *wrapped])
 
 
@@ -32,9 +32,15 @@ def markdown_table(records: list[Record], partial: bool) -> str:
     for record in records:
         row = readable(record) | {"reason": record["reason"]}
         by_metric[record["metric"]].append({key: _escaped(text) for key, text in row.items()})
-    parts = [f"# {_escaped(records[0]['study'])}{' (partial)' * partial}", f"Family: {_escaped(records[0]['family'])}"]
+    parts = [
+        f"# {_escaped(records[0]['study'])}{' (partial)' * partial}",
+        f"Family: {_escaped(records[0]['family'])}",
+    ]
     for metric, rows in by_metric.items():
-        parts += [f"## Rate of the {METRIC_NAMES[metric]}", tabulate(rows, "keys", "github", disable_numparse=True)]
+        parts += [
+            f"## Rate of the {METRIC_NAMES[metric]}",
+            tabulate(rows, "keys", "github", disable_numparse=True),
+        ]
     return "\n\n".join(parts) + "\n"
 
 

@@ -30,6 +30,12 @@ def rate(record: Record, column: str) -> str:
     return f"{value:.3g}" if record["model"] == "exponential" else f"{value:.3f}"
 
 
+def note(record: Record) -> str:
+    """The reason, less the part that only repeats `agrees`."""
+    remarks = record["reason"].partition("; ")[2]
+    return remarks[:1].upper() + remarks[1:] if record["verdict"] == "agrees" else record["reason"]
+
+
 def readable(record: Record) -> dict[str, str]:
     fitted, exponential = not isnan(record["rate"]), record["model"] == "exponential"
     return {

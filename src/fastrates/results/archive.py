@@ -66,4 +66,4 @@ def open_results(path: str | Path) -> "xr.Dataset":
     check_archive_format(path)
     if not is_intact(path):
         raise DamagedResults(f"{path} is damaged; `fastrates run` rebuilds it from the finished jobs")
-    return xr.open_zarr(path, chunks=None).load()
+    return xr.open_zarr(path, chunks=None).load().drop_encoding()

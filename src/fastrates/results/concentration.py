@@ -24,7 +24,7 @@ def tail(errors: Floats) -> tuple[Floats, Floats]:
 
 
 def fit_concentration(series: Series, point: int) -> tuple[float, float]:
-    """C₂ is the slope of the log tail beyond the median, with all n pooled, and C₁ the least that then bounds it."""
+    """With all n pooled, C₂ is the slope of the log tail beyond the median, and C₁ lifts it to a bound."""
     thresholds, shares = tail(scaled_errors(series, point).ravel())
     outer = shares <= 0.5
     if not outer.any() or np.ptp(thresholds[outer]) <= 1e-9 * thresholds.max():

@@ -35,7 +35,8 @@ def assemble(grid: Grid, layout: Layout) -> xr.Dataset:
         return tuple(position[label] for position, label in zip(positions, labels, strict=True))
 
     for cell, reason in grid.skipped.items():
-        data["status"][:, *index(grid.labels[0], *cell)[1:]] = f"skipped: {reason}"
+        for label in grid.labels:
+            data["status"][index(label, *cell)] = f"skipped: {reason}"
     whole = True
     for row in grid.rows:
         at = index(row.label, *row.cell)

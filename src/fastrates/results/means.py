@@ -1,9 +1,9 @@
 """95% intervals for sums of log means, which stay honest when the replicates are heavy-tailed and often zero.
 
-The theory is about the mean, so every fit is to the log of the mean, with the zeros kept. A sample that lacks
-its rare large values has both a low mean and a low variance, so the normal interval is too short. The symmetric
-bootstrap-t repairs that: it takes the critical value from resamples that are each divided by their own
-standard error.
+The theory is about the mean, so every fit is to the log of the mean, with the zeros kept. A sample that
+lacks its rare large values has both a low mean and a low variance, so the normal interval is too short. The
+symmetric bootstrap-t repairs that: it takes the critical value from resamples that are each divided by their
+own standard error.
 """
 
 from functools import lru_cache
@@ -98,7 +98,7 @@ def _shares(blocks: int) -> Floats:
     return np.vstack([np.ones(blocks), counts]).T / blocks
 
 
-def _interval(value: float, shifts: Floats, variances: Floats) -> Estimate:
+def _interval(value: Any, shifts: Floats, variances: Floats) -> Estimate:
     """Entry 0 of the shifts and variances is the sample's own."""
     errors = np.sqrt(variances + 1e-24)
     half = np.quantile(np.abs(shifts[1:]) / errors[1:], 0.95) * errors[0]

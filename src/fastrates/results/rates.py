@@ -19,7 +19,7 @@ _FLOORS = {"excess_risk": "floor", "disagreement": "disagreement_floor"}
 
 
 def fit_rates(dataset: xr.Dataset, tolerance: float | None = None) -> pd.DataFrame:
-    """Fit and judge the rates of a dataset, or of any part selected from it, with the columns of `rates.csv`."""
+    """Fit and judge the rates of a dataset, or of any part selected from it, as in `rates.csv`."""
     study = study_of(dataset)
     expecting = {entry.get("label", entry["name"]) for entry in study["estimators"] if "expect" in entry}
     tolerance = study["tolerance"] if tolerance is None else tolerance
@@ -116,10 +116,11 @@ def _remarks(series: Series, metric: str, left_out: Any) -> Iterator[str]:
     if series.skipped:
         return
     if left_out.any():
-        yield f"n from {size(series.n[left_out][0])} up has too few nonzero risks and is not in the fit"
+        yield f"the fit leaves out n from {size(series.n[left_out][0])} up, for too few nonzero risks"
     if (zeros := series.mean(metric) == 0).any():
         bound = zero_bound(np.sum(series.draws(metric)[zeros.argmax()] == 0))
-        yield f"every replicate is zero at n = {size(series.n[zeros][0])}, where the mean is below {bound:.2g}"
+        n = size(series.n[zeros][0])
+        yield f"every replicate is zero at n = {n}, where the mean is below {bound:.2g}"
     fallbacks = np.nan_to_num(series.mean("fallback_share"))
     if fallbacks.max() > FREQUENT_FALLBACK:
         worst = fallbacks.argmax()
@@ -127,7 +128,8 @@ def _remarks(series: Series, metric: str, left_out: Any) -> Iterator[str]:
     if "floor" in series.values and metric == "excess_risk":
         position = (series.mean(metric) - series["floor"]) / (series["chance"] - series["floor"])
         if len(position := position[~np.isnan(position)]):
-            yield f"guessing has this slope too, and the rule stands at {position.mean():.2f} from floor (0) to chance (1)"
+            stand = round(position.mean(), 2) + 0.0
+            yield f"it stands at {stand:.2f} from the floor (0) to chance (1), which has a like slope"
     done = np.array([status.startswith("done") for status in series["status"].flat])
     if not done.all():
         yield f"partial, from {done.sum()} of {len(done)} jobs"

@@ -55,7 +55,7 @@ def each_series(dataset: xr.Dataset) -> Iterator[Series]:
         name: dims for name, dims in (GATHERED | LANDMARKS).items() if name in GATHERED or name in dataset
     }
     used = dict.fromkeys(dim for dims in wanted.values() for dim in dims)
-    for name in (*wanted, *used):
+    for name in (*used, *wanted):
         if name not in dataset.variables or dataset[name].size == 0:
             raise ValueError(
                 f"the dataset has no {name} left; narrow it with .sel, and drop or average nothing"

@@ -9,6 +9,7 @@ import json
 from functools import cache
 from importlib.metadata import version
 from io import BytesIO
+from typing import Any
 from zipfile import BadZipFile, ZipFile
 
 import numpy as np
@@ -29,7 +30,7 @@ def software_versions() -> dict[str, str]:
 def write_store(layout: Layout, work: Work, values: Floats) -> None:
     import zarr
 
-    attributes = {
+    attributes: dict[str, Any] = {
         "format_version": FORMAT_VERSION,
         "key": work.key,
         "columns": columns(work) if isinstance(work, Job) else ["predicted_risk"],

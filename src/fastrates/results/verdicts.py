@@ -67,7 +67,8 @@ def _by_forecast(fit: Fit, theory: float, tolerance: float, forecast: Forecast) 
     if len(outside) and outside[-1] == len(slopes) - 1:
         return False, f"the predicted slope is {slopes[-1]:.3f} even at n = 1e12, so a larger n will not help"
     settled = max(forecast.far_n[outside[-1] + 1 if len(outside) else 0], fit.n[upper][0])
-    return True, f"the predicted curve tracks it and settles on the theory from about n = {size(settled)}"
+    sizes = f"n from {size(settled)} to {size(100 * settled)}"
+    return True, f"the predicted curve tracks it and settles on the theory for {sizes}"
 
 
 def _by_drift(fit: Fit, theory: float, tolerance: float) -> tuple[bool, str]:

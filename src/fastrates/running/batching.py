@@ -18,7 +18,10 @@ def batches(campaign: Campaign, mode: Mode) -> list[Batch]:
     if mode.warm:
         target = total / MOST_JOBS if len(orders) > MOST_JOBS else 0
     else:
-        target = min(ALLOCATION_SECONDS, total / max(FEWEST_ALLOCATIONS, 0 if mode.on_cluster else campaign.workers.cores))
+        target = min(
+            ALLOCATION_SECONDS,
+            total / max(FEWEST_ALLOCATIONS, 0 if mode.on_cluster else campaign.workers.cores),
+        )
 
     groups: list[list[Order]] = []
     load = target

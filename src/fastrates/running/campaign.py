@@ -54,7 +54,10 @@ class Campaign:
         """The keys of the work that has no sound store."""
         for grid in self.project.grids:
             check_archive_format(self.layout.study(grid.name) / COMPLETE)
-        keys, stored = {work.key for grid in self.project.grids for work in grid.work}, self.layout.stored_keys()
+        keys, stored = (
+            {work.key for grid in self.project.grids for work in grid.work},
+            self.layout.stored_keys(),
+        )
         return {key for key in keys if key not in stored or not is_finished(self.layout, key)}
 
     @cached_property
@@ -82,7 +85,9 @@ class Campaign:
                 for work in row.work:
                     if work.key in self.pending and work.key not in orders:
                         seconds = JOB_OVERHEAD + self.piloted.get(work.key, work.seconds)
-                        orders[work.key] = Order(work, self.project.document.source, grid.name, row.label, seconds)
+                        orders[work.key] = Order(
+                            work, self.project.document.source, grid.name, row.label, seconds
+                        )
         return list(orders.values())
 
     def check(self) -> None:
@@ -102,7 +107,7 @@ class Campaign:
         self.check()
         if self.pending and self.project.settings.scheduler:
             _ = self.workers.client
-        # A cluster job has to ask for its time. A progress bar can live with the rough costs of the built-ins.
+        # A cluster job has to ask for its time. For a progress bar, the built-ins' rough costs will do.
         rows = [row for row in self.unfinished_rows if on_cluster or preflight.has_own_code(row)]
         self.pilot(rows, budget=8 if on_cluster else 1)
         for key in self.pending & self.layout.stored_keys():

@@ -40,7 +40,9 @@ def _stamp(folder: Path, fingerprint: str, files: Iterable[Path]) -> None:
 def _is_stamped(folder: Path, fingerprint: str) -> bool:
     try:
         stamp = json.loads((folder / _STAMP).read_bytes())
-        unchanged = (zlib.crc32((folder / name).read_bytes()) == value for name, value in stamp["files"].items())
+        unchanged = (
+            zlib.crc32((folder / name).read_bytes()) == value for name, value in stamp["files"].items()
+        )
         return stamp["fingerprint"] == fingerprint and all(unchanged)
     except (OSError, ValueError):
         return False

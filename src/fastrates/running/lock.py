@@ -10,8 +10,8 @@ from contextlib import suppress
 
 from filelock import FileLock, Timeout
 
-from fastrates.results.layout import Layout
 from fastrates.errors import Refusal
+from fastrates.results.layout import Layout
 
 
 def claim(layout: Layout) -> FileLock:

@@ -3,7 +3,6 @@
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import replace
 from math import log
 
 import numpy as np
@@ -13,18 +12,16 @@ from fastrates.study.grid import Row
 from fastrates.study.jobs import Job
 from fastrates.study.loading import Project
 
-_RUNGS = [256 * 4**step for step in range(14)]
 STEEPEST = 2.5
 """A fit's cost is taken to grow at least like n, and at most like this power of it."""
 
 
 def piloted_seconds(project: Project, rows: list[Row], workers: Workers, budget: float) -> dict[str, float]:
     """By job key, for the given rows, from about `budget` seconds of timing."""
-    seconds = {}
+    seconds: dict[str, float] = {}
     for row in rows:
-        sizes = sorted({job.family.n for job in row.jobs})
-        ladder = []
-        for n in sorted({*sizes, *(rung for rung in _RUNGS if rung < sizes[-1])}):
+        largest, ladder = row.jobs[-1].family.n, []
+        for n in [largest // 4**step for step in range(20, -1, -1) if not step or largest // 4**step >= 50]:
             with suppress(ValueError):  # a fixed k, say, that exceeds so small an n
                 ladder.append(project.resized(row, n))
         ladder = [job for job in ladder if job.memory <= workers.memory]
@@ -45,7 +42,7 @@ def _climb(ladder: list[Job], budget: float) -> dict[int, float]:
     for job in ladder:
         if len(timed) >= 2 and _cost_curve(timed, job.rule.streamed)(job.family.n) > budget:
             break
-        simulator, count = Simulator(replace(job, seed=0)), 0
+        simulator, count = Simulator(job), 0
         with suppress(ReplicateFailed):
             if not timed or max(timed.values()) < budget / 20:
                 simulator.rows(range(1))  # loads and compiles the code
@@ -59,7 +56,6 @@ def _climb(ladder: list[Job], budget: float) -> dict[int, float]:
 
 def _cost_curve(timed: dict[int, float], streamed: bool) -> Callable[[int], float]:
     sizes, seconds = np.log(list(timed)), np.log(list(timed.values()))
-    # The growth over the last factor of four or so, since neighbouring sizes differ mostly by noise.
     earlier = np.interp(sizes[-1] - log(4), sizes, seconds)
     growth = 1.0 if streamed else float(np.clip((seconds[-1] - earlier) / log(4), 1, STEEPEST))
     return lambda n: float(np.exp(np.interp(log(n), sizes, seconds) + growth * max(0, log(n) - sizes[-1])))

@@ -28,7 +28,9 @@ def check_memory(project: Project, pending: set[str], memory: float) -> None:
     for row in project.rows:
         for job in row.jobs:
             if job.key in pending and job.memory > memory:
-                need = f"n={job.family.n} needs about {job.memory / 1e9:.3g} GB and a job has {memory / 1e9:.3g}"
+                need = (
+                    f"n={job.family.n} needs about {job.memory / 1e9:.3g} GB and a job has {memory / 1e9:.3g}"
+                )
                 remedy = "lower n, or set memory_gb to what a cluster node offers"
                 raise project.mistake(row, "estimators", f"at {row.cell}, {need}; {remedy}")
 
@@ -36,9 +38,11 @@ def check_memory(project: Project, pending: set[str], memory: float) -> None:
 def check_own_code(project: Project, rows: list[Row], workers: Workers) -> None:
     """Try each of the user's families once in each cell, and each estimator once in each dimension."""
     families = {row.jobs[0].family: row for row in rows if isinstance(row.jobs[0].family, OwnFamily)}
-    trials = [(row, "family", _family_problem, family) for family, row in families.items()]
-    for row in {(row.place, row.cell.d): row for row in rows if isinstance(row.jobs[0].rule, OwnRule)}.values():
-        # Settings such as a fixed k may need more than a tiny sample, so the smallest real job has the last word.
+    trials: list[tuple] = [(row, "family", _family_problem, family) for family, row in families.items()]
+    for row in {
+        (row.place, row.cell.d): row for row in rows if isinstance(row.jobs[0].rule, OwnRule)
+    }.values():
+        # A fixed k, say, may need more than a tiny sample, so the smallest real job has the last word.
         jobs = [row.jobs[0]]
         with suppress(ValueError):
             jobs.insert(0, project.resized(row, min(TINY, jobs[0].family.n)))
@@ -59,7 +63,8 @@ def _estimator_problem(jobs: list[Job]) -> str | None:
         try:
             Simulator(job).rows(range(1))
         except ReplicateFailed as failure:
-            problem = f"a trial on {job.family.n} points failed with {failure.cause}{_last_line(job, failure.trace)}"
+            cause = failure.cause + _last_line(job, failure.trace)
+            problem = f"a trial on {job.family.n} points failed with {cause}"
         else:
             return None
     return problem
@@ -68,7 +73,11 @@ def _estimator_problem(jobs: list[Job]) -> str | None:
 def _last_line(job: Job, trace: str) -> str:
     """The innermost line of the user's own files in a traceback."""
     code = job.rule.code if isinstance(job.rule, OwnRule) else None
-    lines = [line.strip() for line in trace.splitlines() if code and any(f'{name}", line' in line for name in code.sources)]
+    lines = [
+        line.strip()
+        for line in trace.splitlines()
+        if code and any(f'{name}", line' in line for name in code.sources)
+    ]
     return f" ({lines[-1]})" if lines else ""
 
 

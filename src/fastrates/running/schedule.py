@@ -85,7 +85,7 @@ class MainSchedule(Schedule):
         run = self._folder + "dry" * mode.dry  # a dry run must not disturb a real one
         shutil.rmtree(f"{RECEIPTS}/{run}", ignore_errors=True)
 
-        receipts = {}
+        receipts: dict[str, str] = {}
         for batch in batches(campaign, mode):
             keys = [order.work.key for order in batch.orders]
             receipt = SIMULATED.format(run=run, batch=keys[0] if len(keys) == 1 else digest(keys))

@@ -22,7 +22,9 @@ def open_schedule(workflow: Any, config: dict[str, Any]) -> Schedule:
     if not workflow.is_main_process:
         return Schedule()
     with _briefly():
-        campaign = PREPARED.get(None) or Campaign(_project(workflow, config), workflow.resource_settings.cores)
+        campaign = PREPARED.get(None) or Campaign(
+            _project(workflow, config), workflow.resource_settings.cores
+        )
         return MainSchedule(campaign, partial(_start, workflow, campaign))
 
 

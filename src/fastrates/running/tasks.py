@@ -43,10 +43,16 @@ class Order:
             cell["replicate"] = error.replicate
         where = ", ".join(f"{key}={value!r}" for key, value in cell.items()).replace("=inf", "='inf'")
         cause = getattr(error, "cause", f"{type(error).__name__}: {error}").strip().splitlines()[0]
-        lines = [f'{self.label} failed in study "{self.study}" at {where}', cause, f"log: {layout.log(self.work.key)}"]
+        lines = [
+            f'{self.label} failed in study "{self.study}" at {where}',
+            cause,
+            f"log: {layout.log(self.work.key)}",
+        ]
         if "replicate" in cell:
             lines.append(f"its sample: X, y = fastrates.redraw({self.source!r}, {self.study!r}, {where})")
-        return "\n  ".join(lines) + "\n\n" + getattr(error, "trace", "".join(traceback.format_exception(error)))
+        return (
+            "\n  ".join(lines) + "\n\n" + getattr(error, "trace", "".join(traceback.format_exception(error)))
+        )
 
 
 @dataclass(frozen=True)

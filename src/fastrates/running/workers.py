@@ -77,10 +77,12 @@ class Workers:
         except ImportError:
             raise Refusal("`scheduler` needs dask.distributed; install fastrates[distributed]") from None
         except (OSError, ValueError) as error:
-            raise Refusal(f"no Dask scheduler answers at {self.scheduler}; check the address ({error})") from None
+            raise Refusal(
+                f"no Dask scheduler answers at {self.scheduler}; check the address ({error})"
+            ) from None
 
     def _surviving(self, use: Callable[[Executor], Any]) -> Any:
-        """One worker's death breaks the pool for all. Trying again alone tells the bystanders from the cause."""
+        """One death breaks the pool for all. Trying again alone tells the bystanders from the cause."""
         with self._guard:
             pool = self._shared = self._shared or _pool(self.cores)
         try:

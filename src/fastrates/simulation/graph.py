@@ -1,4 +1,4 @@
-"""The Dask graph of one job: replicates in parallel when they are many, chunks when they are few and large."""
+"""The Dask graph of one job: many replicates run in parallel, and so do the chunks of a few large ones."""
 
 import operator
 from collections.abc import Callable

@@ -52,7 +52,9 @@ def _risk_by_stratum(family: Family, window: Window, edges: Floats) -> Floats:
     g = family.g(points)
     wrong = np.concatenate([_chance_of_mistake(family, window, x) for x in np.split(points, len(g) // BLOCK)])
     # A few windows in corners of the support may hold too few nodes. Many mean that nothing can be said.
-    return np.diff(edges) * 2 * np.abs(g) * (np.nan_to_num(wrong) if np.isnan(wrong).mean() < 0.02 else np.nan)
+    return (
+        np.diff(edges) * 2 * np.abs(g) * (np.nan_to_num(wrong) if np.isnan(wrong).mean() < 0.02 else np.nan)
+    )
 
 
 def _chance_of_mistake(family: Family, window: Window, points: Floats) -> Floats:
@@ -72,7 +74,9 @@ def _chance_of_mistake(family: Family, window: Window, points: Floats) -> Floats
     theta = np.einsum("bij,bj->bi", inverse, (mass * g) @ U)
     noise = 0.25 - g**2 + (g - theta @ U.T) ** 2
     variance = np.einsum("bi,bi->b", mass * K * noise, (inverse[:, 0] @ U.T) ** 2) / family.n
-    return np.where(coarse, np.nan, ndtr(-np.sign(family.g(points)) * theta[:, 0] / np.sqrt(variance + 1e-300)))
+    return np.where(
+        coarse, np.nan, ndtr(-np.sign(family.g(points)) * theta[:, 0] / np.sqrt(variance + 1e-300))
+    )
 
 
 @lru_cache(maxsize=1)

@@ -108,7 +108,7 @@ class _Reader:
 
     def _mapping(self, node: yaml.Node, place: Place, merges: int) -> dict[str, Any]:
         own: dict[str, Any] = {}
-        parents = []
+        parents: list[yaml.Node] = []
         for (_, before), (after, _) in pairwise(node.value):
             if _joined(before, after):
                 self.mistakes.append((place, comma_advice(f"{before.value},{after.value}")))

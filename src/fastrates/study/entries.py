@@ -39,7 +39,8 @@ def _family_entry(name: str, family: type[Family]) -> type[FamilyEntry]:
     """The fields that a family adds to the base class are its keys in the study file."""
     added = dataclasses.fields(family)[len(dataclasses.fields(Family)) :]
     keys: dict[str, Any] = {field.name: (field.type, field.default) for field in added if field.repr}
-    return create_model(family.__name__, __base__=FamilyEntry, name=(Literal[name], ...), **keys)
+    keys["name"] = Literal[name]
+    return create_model(family.__name__, __base__=FamilyEntry, **keys)
 
 
 def _entry(built_in: dict[str, Any], own: type[Settings]) -> PlainValidator:

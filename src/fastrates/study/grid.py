@@ -13,7 +13,6 @@ from fastrates.study.model import Study, StudyFile
 from fastrates.theory import Exponents
 
 
-
 class Cell(NamedTuple):
     alpha: float
     beta: float

@@ -28,10 +28,10 @@ class Project:
         return [row for grid in self.grids for row in grid.rows]
 
     def resized(self, row: Row, n: int) -> Job:
-        """The first job of a row, as it would be at another sample size."""
+        """A job of the row at another sample size, for trials. No study can have its seed."""
         study = self.settings.studies[row.place[0]]
         family = study.family.member(*row.cell, n)
-        return replace(row.jobs[0], family=family, rule=study.estimators[row.place[1]].rule(family))
+        return replace(row.jobs[0], seed=-1, family=family, rule=study.estimators[row.place[1]].rule(family))
 
     def mistake(self, row: Row, key: str, problem: str) -> StudyError:
         return self.document.mistake(("studies", row.place[0], key, row.place[1]), problem)

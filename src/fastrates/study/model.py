@@ -48,7 +48,7 @@ class Study(Settings):
         tuple[AnyEstimator, ...],
         Field(min_length=1),
         BeforeValidator(_listed, json_schema_input_type=list[AnyEstimator] | AnyEstimator),
-    ] = Field(default=["local_polynomial"], validate_default=True)  # type: ignore[assignment]
+    ] = Field(default=["local_polynomial"], validate_default=True)
 
     def resolved(self) -> dict[str, Any]:
         """Plain data that spells out every default, and is itself a valid study."""

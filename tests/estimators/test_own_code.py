@@ -1,0 +1,136 @@
+import pickle
+from textwrap import dedent
+
+import numpy as np
+import pytest
+from scipy.stats import norm
+from studying import assert_mean, dataset_of, grid_of, job_of, mean_and_error
+
+from fastrates.errors import StudyError
+from fastrates.running.preflight import _estimator_problem, _family_problem
+from fastrates.simulation.graph import compute
+
+MIXTURE = """
+    import numpy as np
+    class Own:
+        def __init__(self, alpha, beta, d): self.d = d
+        def sample_x(self, rng, n): return rng.normal(size=(n, self.d)) + rng.choice([-1, 1], (n, 1))
+        def eta(self, X): return 1 / (1 + np.exp(-2 * X[:, 0]))
+"""
+CUT = """
+    class Own:
+        def fit(self, X, y): return self
+        def predict(self, X): return X[:, 0] > 0.02
+"""
+
+
+@pytest.fixture
+def own(tmp_path):
+    def write(code, file="mine.py"):
+        (tmp_path / file).parent.mkdir(exist_ok=True)
+        (tmp_path / file).write_text(dedent(code))
+        return f"{tmp_path / file}:Own"
+
+    return write
+
+
+def test_an_own_family_on_an_unbounded_support_is_measured_without_bias(own):
+    job = job_of(family=own(MIXTURE), estimators=own(CUT, "cut.py"), n=10_000, replicates=300)
+    risks = compute(job)[:, 0]
+    assert_mean(risks, (norm.cdf(0.02 - 1) + norm.sf(0.02 + 1)) / 2 - norm.cdf(-1))
+    # 512 plain draws would miss this band of mass 0.005 so often that the error would be 4%.
+    mean, error = mean_and_error(risks)
+    assert error < 0.02 * mean
+
+
+def test_a_rule_without_probabilities_has_no_l1_error_and_the_dataset_says_so():
+    data = dataset_of(n=[50, 100, 200], replicates=6, estimators={"name": "sklearn.svm:SVC", "label": "svm"})
+    assert data.excess_risk.notnull().all()
+    assert data.l1_error.isnull().all()
+    assert all("no probabilities" in status for status in data.status.values.flat)
+    assert data.verdict.sel(metric="l1_error").item() == "no_theory"
+
+
+def test_a_regressor_is_plugged_in_at_one_half():
+    rivals = [
+        {"name": "knn", "k": 15},
+        {"name": "sklearn.neighbors:KNeighborsRegressor", "params": {"n_neighbors": 15}},
+    ]
+    ours, theirs = (compute(job)[:, :4] for job in grid_of(estimators=rivals, replicates=4).jobs)
+    np.testing.assert_allclose(ours, theirs)
+
+
+def test_a_random_learner_is_seeded_from_the_stream_of_its_job():
+    forest = {"name": "sklearn.ensemble:ExtraTreesClassifier", "params": {"n_estimators": 2}}
+    job = job_of(estimators=forest, replicates=3)
+    np.testing.assert_array_equal(compute(job)[:, :4], compute(job)[:, :4])
+
+
+def test_a_sample_of_one_class_gets_that_class():
+    job = job_of(n=2, replicates=12, estimators="sklearn.linear_model:LogisticRegression")
+    assert set(compute(job)[:, 8].round(9)) == {0, 1}
+
+
+def test_a_job_carries_the_code_that_its_hash_covers(own):
+    own("LEVEL = 0.5", "parts/level.py")
+    reference = own(CUT.replace("0.02", "LEVEL").replace("class", "from parts.level import LEVEL\n    class"))
+    before = pickle.dumps(job_of(estimators=reference))
+    own("LEVEL = 0.9", "parts/level.py")
+    after = job_of(estimators=reference)
+    assert after.key != pickle.loads(before).key
+    assert compute(after)[:, 0].min() > 0.1
+    assert compute(pickle.loads(before))[:, 0].max() == 0
+
+
+def test_moving_a_file_or_changing_its_line_ends_keeps_its_jobs(own):
+    moved = own(
+        CUT.replace("\n", "\r\n").replace("    class", "class").replace("        def", "    def"), "b/b.py"
+    )
+    assert job_of(estimators=own(CUT)).key == job_of(estimators=moved).key
+
+
+def test_a_family_may_declare_that_it_has_no_such_member(own):
+    code = MIXTURE.replace("self.d = d", "import fastrates; raise fastrates.NoSuchMember('d must be even')")
+    assert list(grid_of(family=own(code)).skipped.values()) == ["d must be even"]
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ("1 / (1 + np.exp(-2 * X[:, 0]))", "X[:, 0]", "must lie in [0, 1]"),
+        ("X[:, 0]", "X[:5, 0]", "eta returned shape (5,)"),
+        ("rng.choice([-1, 1], (n, 1))", "np.zeros((n, 3))", "sample_x returned shape"),
+        ("rng.normal", "np.random.normal", "draw only from its rng"),
+        ("X[:, 0]", "X[:, 0] ** 3", "margin exponent of its sample is about 0.3"),
+        ("X[:, 0]", "np.sign(X[:, 0])", "margin exponent of its sample is about inf"),
+    ],
+)
+def test_a_faulty_family_is_told_what_is_wrong(own, old, new, message):
+    assert _family_problem(job_of(family=own(MIXTURE)).family) is None
+    assert message in _family_problem(job_of(family=own(MIXTURE.replace(old, new))).family)
+
+
+@pytest.mark.parametrize(
+    ("answer", "message"),
+    [
+        ("X[:3, 0]", "predict returned shape (3,)"),
+        ("X[:, 0] * float('nan')", "NaN"),
+        ("2 * (X[:, 0] > 0.5) - 1", "labels other than 0 and 1"),
+        ("missing", 'mine.py", line 4, in predict'),
+    ],
+)
+def test_a_faulty_estimator_is_told_what_is_wrong(own, answer, message):
+    assert message in _estimator_problem([job_of(estimators=own(CUT.replace("X[:, 0] > 0.02", answer)))])
+
+
+@pytest.mark.parametrize(
+    ("code", "message"),
+    [
+        ("class Own(", "not valid Python"),
+        ("class Own: pass", r"Own\(alpha=, beta=, d=\)"),
+        ("", "no class Own"),
+    ],
+)
+def test_a_family_that_cannot_be_built_is_a_mistake_in_the_study(own, code, message):
+    with pytest.raises(StudyError, match=message):
+        grid_of(family=own(code))

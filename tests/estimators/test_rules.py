@@ -1,0 +1,108 @@
+from itertools import product
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from sklearn.neighbors import KNeighborsRegressor
+from studying import grid_of, job_of
+
+from fastrates import LocalPolynomialRegressor
+from fastrates.estimators.erm import Thresholds
+from fastrates.estimators.knn import NeighbourMean
+from fastrates.estimators.partition import CellMean
+from fastrates.estimators.windowed import WindowFit
+
+seeds, dimensions = st.integers(0, 2**31), st.integers(1, 4)
+
+
+def sample(seed, n, d):
+    rng = np.random.default_rng(seed)
+    X = rng.random((n, d))
+    return X, (rng.random(n) < X[:, 0]).astype(float), rng.uniform(-0.1, 1.1, (25, d))
+
+
+def fit(rule, X, y, queries, seed=0):
+    return rule.predict(rule.summarise([(X, y)], queries, seed), queries, seed)
+
+
+@given(seeds, st.integers(1, 400), dimensions, st.floats(0, 1), st.booleans())
+def test_knn_equals_scikit_learn(seed, n, d, share, skewed):
+    X, y, queries = sample(seed, n, d)
+    X, k = 1 / X if skewed else X, max(1, round(share**2 * n))
+    expected = KNeighborsRegressor(k, algorithm="kd_tree").fit(X, y).predict(queries)
+    np.testing.assert_allclose(fit(NeighbourMean(k), X, y, queries).eta, expected, atol=1e-12)
+
+
+@given(seeds, dimensions, st.integers(1, 60))
+def test_knn_shares_the_last_place_among_ties(seed, d, k):
+    X, y, queries = sample(seed, 60, d)
+    X, queries = np.round(2 * X), np.round(2 * queries)
+    expected = []
+    for squares in ((X - queries[:, None]) ** 2).sum(axis=2):
+        last = np.sort(squares)[k - 1]
+        expected.append(
+            (y[squares < last].sum() + (k - np.sum(squares < last)) * y[squares == last].mean()) / k
+        )
+    np.testing.assert_allclose(fit(NeighbourMean(k), X, y, queries).eta, expected, atol=1e-12)
+
+
+@given(seeds, st.integers(1, 60), st.integers(1, 3), st.integers(1, 3), st.booleans())
+def test_erm_makes_as_few_training_errors_as_any_thresholds(seed, n, d, columns, tied):
+    X, y, _ = sample(seed, n, d)
+    X[:, 0] = X[:, 0].round(1) if tied else X[:, 0]
+    fewest = 0
+    for column in product(range(columns), repeat=d - 1):
+        inside = (np.floor(X[:, 1:] * columns) == column).all(axis=1)
+        fewest += min(np.sum((X[inside, 0] >= t) != y[inside]) for t in [*X[inside, 0], np.inf])
+    prediction = fit(Thresholds(columns), X, y, X)
+    assert np.sum(prediction.labels != y) == fewest
+    assert prediction.eta is None
+
+
+@given(seeds, st.integers(1, 200), st.integers(1, 3), st.floats(0.05, 0.7))
+def test_partition_is_the_mean_of_a_cell_or_of_the_sample(seed, n, d, width):
+    (X, y, queries), rule = sample(seed, n, d), CellMean(width / 2, kernel="uniform")
+    origin = rule.origin(d, seed)
+    same = (np.floor(X / width - origin) == np.floor(queries / width - origin)[:, None]).all(axis=2)
+    prediction = fit(rule, X, y, queries, seed)
+    np.testing.assert_allclose(prediction.eta, [y[cell].mean() if cell.any() else y.mean() for cell in same])
+    np.testing.assert_array_equal(prediction.fell_back, ~same.any(axis=1))
+
+
+@given(seeds, st.integers(1, 499), st.integers(0, 2))
+def test_a_study_and_the_regressor_give_the_same_fit_however_the_sample_is_cut(seed, cut, degree):
+    X, y, _ = sample(seed, 500, 2)
+    rule, queries = WindowFit(0.4, degree), X[:20].copy()
+    parts = [rule.summarise([(X[part], y[part])], queries, 0) for part in (slice(cut), slice(cut, None))]
+    expected = LocalPolynomialRegressor(bandwidth=0.4, degree=degree).fit(X, y).predict(queries)
+    np.testing.assert_allclose(
+        rule.predict(parts[0] + parts[1], queries, 0).eta, expected.clip(0, 1), atol=1e-9
+    )
+
+
+def test_each_estimator_takes_its_tuning_and_exponent_from_its_theory():
+    names = ["local_polynomial", "kernel", "partition", "knn"]
+    rows = grid_of(beta=2.5, d=2, n=10**4, estimators=names).rows
+    polynomial, kernel, partition, knn = (row.jobs[0].rule for row in rows)
+    assert (polynomial.degree, polynomial.bandwidth) == (2, pytest.approx(0.5 * 10 ** (-4 / 7)))
+    assert (kernel.kernel, kernel.degree, kernel.bandwidth) == ("gaussian", 0, 0.025)
+    assert (2 * partition.bandwidth, knn.k) == (0.1, 100)
+    assert [row.exponents.excess_risk for row in rows] == pytest.approx([5 / 7, 0.5, 0.5, 0.5])
+
+
+def test_erm_has_columns_only_where_the_boundary_bends():
+    (rough,) = grid_of(family="boundary", beta=0.5, d=2, n=10**5, estimators="erm").rows
+    (flat,) = grid_of(d=2, n=10**5, estimators="erm").rows
+    assert (rough.jobs[0].rule.columns, rough.exponents.excess_risk) == (100, pytest.approx(0.4))
+    assert (flat.jobs[0].rule.columns, flat.exponents.excess_risk) == (1, pytest.approx(2 / 3))
+
+
+def test_a_bandwidth_does_not_shrink_across_a_gap():
+    assert {job.rule.bandwidth for job in grid_of(family="gap", alpha="inf", n=[100, 10**6]).jobs} == {0.15}
+
+
+def test_tuning_may_be_arithmetic_in_the_cell():
+    params = {"n_neighbors": {"scale": "1/2", "exponent": "2*beta/(2*beta+d)", "round": "true"}, "p": "1"}
+    job = job_of(n=10**5, estimators={"name": "sklearn.neighbors:KNeighborsClassifier", "params": params})
+    assert job.rule.params == {"n_neighbors": 5000, "p": 1}

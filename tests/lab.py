@@ -1,0 +1,120 @@
+"""A folder in which tests use the `fastrates` command as a user would."""
+
+import os
+import signal
+import subprocess
+import sys
+import time
+from contextlib import suppress
+from pathlib import Path
+
+import yaml
+
+from fastrates import open_results
+
+CHECKOUT = Path(__file__).parents[1]
+METRICS = ["excess_risk", "disagreement", "l1_error", "squared_error", "pointwise_error", "shell_risk"]
+
+# It notes each fit in fits.txt. While a file named `hold` or `fail` exists, it waits or raises at n = 401.
+TALLY = """
+import os, time
+from pathlib import Path
+
+HERE = Path(__file__).parent
+
+class Tally:
+    def __init__(self, pause=0, random_state=None):
+        self.pause, self.seed = pause, random_state
+
+    def fit(self, X, y):
+        if len(X) == 401:
+            while (HERE / "hold").exists():
+                (HERE / f"held-{os.getpid()}").touch()
+                time.sleep(0.05)
+            if (HERE / "fail").exists() and X[0, 0] < 0.3:
+                (HERE / f"failed-{float(X[0, 0])}").touch()
+                os._exit(9) if (HERE / "crash").exists() else 1 / 0
+        time.sleep(self.pause)
+        with open(HERE / "fits.txt", "a") as file:
+            file.write(f"{len(X)} {self.seed}\\n")
+        self.cut = 1 - y.mean()
+        return self
+
+    def predict(self, X):
+        return X[:, 0] > self.cut
+"""
+SMALL = {
+    "name": "s",
+    "family": "margin",
+    "alpha": 1,
+    "beta": 1,
+    "d": 1,
+    "n": [100, 401, 500],
+    "replicates": 8,
+}
+TALLIED = SMALL | {"estimators": [{"name": "tally.py:Tally", "label": "tally"}], "seed": [0, 1]}
+
+
+def wait_until(condition, seconds=60):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline, "the condition never came true"
+        time.sleep(0.02)
+
+
+class Lab:
+    def __init__(self, folder):
+        self.folder, self.started = folder, []
+        folder.mkdir(exist_ok=True)
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        for process in self.started:
+            with suppress(ProcessLookupError):
+                os.killpg(process.pid, signal.SIGKILL)
+            process.wait()
+            process.stdout.close()
+
+    def __truediv__(self, name):
+        return self.folder / name
+
+    def study(self, *studies, **settings):
+        (self / "tally.py").write_text(TALLY)
+        (self / "config.yaml").write_text(yaml.safe_dump({"studies": list(studies), **settings}))
+
+    def start(self, *words, module="fastrates", **options):
+        process = subprocess.Popen(
+            [sys.executable, "-m", module, *map(str, words)],
+            cwd=self.folder,
+            text=True,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            start_new_session=True,
+            **options,
+        )
+        self.started.append(process)
+        return process
+
+    def __call__(self, *words, status=0, **options):
+        process = self.start(*words, **options)
+        output = process.communicate(timeout=900)[0]
+        assert process.returncode == status, output
+        return output
+
+    def stores(self, output="results"):
+        """What identifies each stored file, and changes if it is written again."""
+        files = (self / output / "_jobs").glob("*.zarr.zip")
+        return {file.name: (file.stat().st_ino, file.stat().st_mtime_ns) for file in files}
+
+    def numbers(self, study="s", output="results"):
+        return open_results(self / output / study)[METRICS].drop_attrs()
+
+    def fits(self):
+        return (self / "fits.txt").read_text().splitlines()
+
+    def held(self):
+        """The process that is waiting in a fit, once there is one."""
+        wait_until(lambda: any(self.folder.glob("held-*")))
+        return int(next(self.folder.glob("held-*")).name.removeprefix("held-"))

@@ -1,0 +1,218 @@
+import json
+from math import inf
+
+import jsonschema
+import pytest
+import yaml
+from hypothesis import given
+from hypothesis import strategies as st
+from lab import CHECKOUT
+from studying import grid_of
+
+from fastrates.cli import main
+from fastrates.commands.schema import schema
+from fastrates.errors import StudyError
+from fastrates.study.loading import load_project
+from fastrates.typed import number, whole_number
+
+CLEAN = """\
+studies:
+  - name: fast
+    family: margin
+    alpha: [0.5, 1]
+    beta: 1
+    d: 1
+    n: [1000, 100000]
+    replicates: 20
+    estimators:
+      - {name: local_polynomial, kernel: uniform, bandwidth: {scale: 0.5}}
+"""
+SHIPPED = [
+    CHECKOUT / "config.yaml",
+    *(CHECKOUT / "studies").glob("*.yaml"),
+    CHECKOUT / "src/fastrates/starter/config.yaml",
+]
+
+
+@pytest.fixture
+def load(tmp_path):
+    def load(content):
+        (tmp_path / "study.yaml").write_bytes(content.encode() if isinstance(content, str) else content)
+        return load_project(tmp_path / "study.yaml")
+
+    return load
+
+
+def edited(old, new):
+    assert old in CLEAN
+    return CLEAN.replace(old, new)
+
+
+FORMS = {
+    "exponent": edited("100000", "1e5"),
+    "underscores": edited("100000", "100_000"),
+    "power": edited("100000", "10^5"),
+    "decimal point": edited("100000", "100000.0"),
+    "fraction": edited("0.5", "1/2"),
+    "no leading zero": edited("0.5", ".5"),
+    "quoted": edited("[0.5, 1]", "['0.5', \"1\"]").replace("20", '"20"'),
+    "byte-order mark": "\ufeff" + CLEAN,
+    "utf-16": CLEAN.encode("utf-16"),
+    "crlf": CLEAN.replace("\n", "\r\n"),
+    "capitals": edited("local_polynomial", "Local_Polynomial")
+    .replace("uniform", "Uniform")
+    .replace("margin", "MARGIN"),
+    "hyphen": edited("local_polynomial", "local-polynomial"),
+    "unsorted and repeated": edited("[1000, 100000]", "[1e5, 1000, 100000]").replace(
+        "[0.5, 1]", "[1, 0.5, 1.0]"
+    ),
+    "no spaces": edited("[1000, 100000]", "[1000,100000]").replace("[0.5, 1]", "[0.5,1]"),
+    "range": edited("[1000, 100000]", "{from: 1e3, to: 1e5, points: 2}"),
+    "list of one": edited("beta: 1", "beta: [1]"),
+    "anchor": edited("beta: 1\n    d: 1", "beta: &one 1\n    d: *one"),
+    "merge": "common: &common {beta: 1, d: 7}\n" + edited("beta: 1", "<<: *common"),
+    "json": json.dumps(yaml.safe_load(CLEAN)),
+    "json with tabs": json.dumps(yaml.safe_load(CLEAN), indent="\t"),
+    "compact json": json.dumps(yaml.safe_load(CLEAN), separators=(",", ":")),
+    "document markers": f"---\n{CLEAN}...\n",
+}
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_a_file_as_people_type_it_gives_the_same_study_and_jobs(load, form):
+    (clean,), (typed,) = load(CLEAN).grids, load(FORMS[form]).grids
+    assert typed.study == clean.study
+    assert [work.key for work in typed.work] == [work.key for work in clean.work]
+
+
+@pytest.mark.parametrize("spelling", ["inf", ".inf", ".Inf", "Infinity", "'inf'", "∞"])
+def test_infinite_alpha_has_several_spellings(load, spelling):
+    (grid,) = load(edited("margin", "gap").replace("[0.5, 1]", spelling)).grids
+    assert grid.rows[0].cell.alpha == inf
+
+
+@pytest.mark.parametrize("name", ["1e5", "no", "010", "2027-01-02", "1.10"])
+def test_a_name_that_looks_like_a_value_stays_text(load, name):
+    assert load(edited("fast", name)).grids[0].name == name
+
+
+MISTAKES = [
+    (
+        edited("alpha", "alpah"),
+        'line 4, study "fast", key "alpah": there is no such key; did you mean alpha?',
+    ),
+    (edited("kernel", "kernal"), 'key "estimators.kernal": there is no such key; did you mean kernel?'),
+    (edited("scale", "scal"), "did you mean scale?"),
+    ("outptu: x\n" + CLEAN, "did you mean output?"),
+    (edited("margin", "margn"), "did you mean margin?"),
+    (edited("margin", "{name: gap, t0: 2}"), 'key "family.t0": 2 is over the limit; give at most 0.5'),
+    (edited("uniform", "box"), "box is not a choice here; use 'epanechnikov', 'uniform' or 'gaussian'"),
+    (edited("    d: 1\n", ""), 'study "fast", key "d": the key is missing'),
+    (edited("d: 1", "d: 1\n    d: 2"), 'line 7, study "fast", key "d": the key is already set on line 6'),
+    (
+        CLEAN + CLEAN.removeprefix("studies:\n").replace("fast", "Fast"),
+        'line 11, study "Fast", key "name": the name',
+    ),
+    (
+        CLEAN + "      - local_polynomial\n",
+        'line 11, study "fast", key "estimators": the label "local_polynomial" is',
+    ),
+    (edited("beta: 1", "beta: 1,5"), 'line 5, study "fast", key "beta": the comma in 1,5 is ambiguous'),
+    (edited("[0.5, 1]", "[0,5, 1]"), 'line 4, study "fast", key "alpha": the comma in 0,5'),
+    (edited("[0.5, 1]", "[0,5]"), "the comma in 0,5"),
+    (edited("scale: 0.5", "scale: 0,5"), "the comma in 0,5"),
+    (edited("[1000, 100000]", "[1,000]"), "the comma in 1,000"),
+    (edited("[1000, 100000]", "10.000"), "the point in 10.000 is ambiguous"),
+    (edited("d: 1", "d: 1.5"), "1.5 is not a whole number"),
+    (edited("beta: 1", "beta: nan"), "'nan' is not a number"),
+    (edited("beta: 1", "beta:"), "an empty value is not a number"),
+    (edited("beta: 1", "beta: []"), "the list is empty"),
+    (edited("[0.5, 1]", "-1"), "-1 is out of range"),
+    (edited("{scale: 0.5}", "-0.1"), "give a positive number"),
+    (edited("scale: 0.5", "exponent: \"open('x')\""), "is not arithmetic in alpha, beta and d"),
+    (edited("scale: 0.5", "exponent: 1/(d-1)"), "has no value at alpha=0.5, beta=1, d=1"),
+    (edited("[1000, 100000]", "{from: 1e5, to: 1e3, points: 3}"), "swap its ends"),
+    (CLEAN + "      - {name: knn, k: 5000}\n", "k = 5000 is more than n = 1000"),
+    (CLEAN + "      - cell_vote\n", "needs the cells of the family hypercube"),
+    (CLEAN + "      - nowhere.py:Mine\n", "there is no file"),
+    (CLEAN + "      - {name: 'sklearn.svm:SVC', params: {C: {scale: 2}}}\n", "no theory gives this exponent"),
+    (CLEAN + "    points: [[0.1, 0.2]]\n", "give each point d coordinates"),
+    (edited("    d: 1", "\td: 1"), "indent with spaces"),
+    (CLEAN.replace("fast", "é").encode("latin-1"), "save it as UTF-8"),
+    ("", "there are no studies"),
+    (edited("100000", "1e13"), "1e13 is over the limit; give at most 1e+12"),
+    (edited("d: 1", "d: 51"), "give at most 50"),
+    (edited("d: 1", "d: 20").replace("kernel: uniform", "degree: 5"), "53,130 coefficients"),
+    (CLEAN + "    seed: {from: 0, to: 1e12}\n", "the range is over the limit"),
+    (CLEAN + "    seed: {from: 1, to: 1e5}\n", "400000 jobs are over the limit"),
+    (edited("20", "1e6") + "    seed: {from: 1, to: 9}\n", "replicates in all are over the limit"),
+    (CLEAN + "#" * 2**20, "over the limit of 1 MiB"),
+    ("[" * 100, "nests deeper"),
+    (
+        "a0: &a0 [1]\n" + "".join(f"a{i + 1}: &a{i + 1} [*a{i}, *a{i}, *a{i}]\n" for i in range(25)),
+        "expands past",
+    ),
+]
+
+
+@pytest.mark.parametrize(("content", "message"), MISTAKES, ids=[message for _, message in MISTAKES])
+def test_a_mistake_is_named_with_its_place_and_its_remedy(load, content, message):
+    with pytest.raises(StudyError, match=r"study\.yaml") as caught:
+        load(content)
+    assert message in str(caught.value)
+    assert "\n" not in str(caught.value)
+
+
+def test_the_command_answers_a_mistake_with_one_line_and_writes_nothing(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "config.yaml").write_text(edited("alpha", "alpah"))
+    assert main(["run"]) == 2
+    assert capsys.readouterr().err.count("\n") == 1
+    assert [path.name for path in tmp_path.iterdir()] == ["config.yaml"]
+
+
+@given(st.floats(allow_nan=False), st.integers(0, 10**12))
+def test_numbers_survive_being_typed(real, whole):
+    assert number(repr(real)) == real
+    assert whole_number(f"{whole:_}") == whole_number(f"{whole}.0") == whole
+
+
+def test_params_take_the_type_of_their_spelling():
+    typed = {
+        "a": "1",
+        "b": "1.0",
+        "c": "1e3",
+        "d": "1e-3",
+        "e": "True",
+        "f": "rbf",
+        "g": ["8", "None"],
+        "h": {"0": "2"},
+    }
+    params = grid_of(estimators={"name": "sklearn.svm:SVC", "params": typed}).jobs[0].rule.params
+    assert repr(list(params.values())) == "[1, 1.0, 1000, 0.001, True, 'rbf', [8, None], {0: 2}]"
+
+
+def test_a_cell_that_the_family_lacks_is_skipped_and_the_rest_remain():
+    grid = grid_of(alpha=[1, 2], beta=1)
+    assert [row.cell.alpha for row in grid.rows] == [1]
+    assert list(grid.skipped) == [(2, 1, 1)]
+
+
+@pytest.mark.parametrize("file", SHIPPED, ids=lambda file: file.name)
+def test_a_shipped_study_fits_the_schema_and_its_resolved_form_gives_the_same_jobs(file, monkeypatch):
+    monkeypatch.chdir(file.parent)
+    jsonschema.validate(yaml.safe_load(file.read_bytes()), json.loads(schema()))
+    for grid in load_project(file).grids:
+        (again,) = load_project(None, {"studies": [grid.study]}).grids
+        assert [work.key for work in again.work] == [work.key for work in grid.work]
+
+
+def test_the_schema_rejects_a_misspelt_key():
+    with pytest.raises(jsonschema.ValidationError):
+        jsonschema.validate(yaml.safe_load(edited("kernel", "kernal")), json.loads(schema()))
+
+
+def test_the_shipped_schema_is_that_of_the_model():
+    assert (CHECKOUT / "study.schema.json").read_text() == schema(), (
+        "run: fastrates schema > study.schema.json"
+    )

@@ -1,0 +1,43 @@
+"""Studies run in this process, through the same jobs, graphs and stores as the workflow."""
+
+import tempfile
+from pathlib import Path
+
+import numpy as np
+
+from fastrates.results.dataset import assemble
+from fastrates.results.layout import Layout
+from fastrates.results.store import write_store
+from fastrates.simulation.graph import compute
+from fastrates.study.loading import load_project
+
+LINEAR = {"name": "test", "family": "margin", "alpha": 1, "beta": 2, "d": 1, "n": 500, "replicates": 20}
+
+
+def grid_of(**study):
+    return load_project(None, {"studies": [LINEAR | study]}).grids[0]
+
+
+def job_of(**study):
+    return grid_of(**study).jobs[0]
+
+
+def fill(grid, layout):
+    for work in grid.work:
+        write_store(layout, work, compute(work))
+    return assemble(grid, layout)
+
+
+def dataset_of(**study):
+    with tempfile.TemporaryDirectory() as folder:
+        return fill(grid_of(**study), Layout(Path(folder)))
+
+
+def mean_and_error(values):
+    values = np.asarray(values).ravel()
+    return values.mean(), values.std(ddof=1) / np.sqrt(len(values))
+
+
+def assert_mean(values, expected, errors=3):
+    mean, error = mean_and_error(values)
+    assert abs(mean - expected) <= errors * error, f"{mean:.6g} ± {error:.2g} is not {expected:.6g}"

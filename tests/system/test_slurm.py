@@ -1,0 +1,52 @@
+"""The shipped profile on a real Slurm: .ci/slurm python -m pytest -m slurm"""
+
+import subprocess
+
+import pytest
+from lab import CHECKOUT, SMALL, TALLIED, wait_until
+
+pytestmark = pytest.mark.slurm
+
+# The shipped profile, asking after its jobs more often.
+SLURM = [
+    *("--profile", CHECKOUT / "profiles/slurm"),
+    *("--slurm-init-seconds-before-status-checks", "1", "--seconds-between-status-checks", "1"),
+]
+
+
+def allocations(states="all"):
+    """The memory, time limit and state of each, by its number."""
+    command = ["squeue", "--noheader", "--states", states, "--format", "%i %m %l %T"]
+    lines = subprocess.run(command, capture_output=True, text=True, check=True).stdout.splitlines()
+    return {int(line.split()[0]): line.split()[1:] for line in lines}
+
+
+def test_200_short_jobs_share_at_most_10_allocations(lab):
+    lab.study(SMALL | {"n": [100, 200], "seed": {"from": 1, "to": 100}})
+    before = allocations()
+    assert "200 of 200 jobs" in lab("run", *SLURM)
+    assert 1 <= len(allocations()) - len(before) <= 10
+    assert lab.numbers().excess_risk.notnull().all()
+
+
+def test_a_cancelled_job_is_retried_with_more_and_the_numbers_are_those_of_one_core(lab):
+    studies = [TALLIED | {"seed": 0}, SMALL | {"name": "large", "n": 4_500_000, "replicates": 2}]
+    lab.study(*studies)
+    (lab / "hold").touch()
+    run = lab.start("run", *SLURM)
+    lab.held()
+    (lab / "config.yaml").write_text("a queued job must not mind: [")
+    wait_until(lambda: len(allocations("running,pending")) == 1, seconds=180)
+    ((victim, asked),), finished = allocations("running").items(), lab.stores()
+    subprocess.run(["scancel", str(victim)], check=True)
+    wait_until(lambda: victim in allocations("cancelled"))
+    (lab / "hold").unlink()
+    assert run.wait() == 0, run.stdout.read()
+    retried = allocations()[max(allocations())]
+    assert (retried[0] != asked[0], retried[1] != asked[1], retried[2]) == (True, True, "COMPLETED")
+    assert lab.stores().items() >= finished.items()
+
+    lab.study(*studies, output="local")
+    lab("run", "--cores", "1")
+    for study in ("s", "large"):
+        assert lab.numbers(study).identical(lab.numbers(study, "local"))
