@@ -3,13 +3,16 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint envs/pins.txt --editable
 
-.PHONY: run test lint
+.PHONY: run test lint benchmark
 
 run: $(VENV)/.run
 	$(BIN)/fastrates run
 
 test: $(VENV)/.test
 	$(BIN)/python -m pytest --numprocesses auto --dist worksteal
+
+benchmark: $(VENV)/.run
+	$(BIN)/python benchmarks
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check

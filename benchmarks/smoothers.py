@@ -1,33 +1,25 @@
-"""Time the smoothing engine and the scikit-learn estimators over inputs of every shape.
+"""The smoothing engine and the scikit-learn estimators, over inputs of every shape."""
 
-Run `python benchmarks/smoothers.py [SECTION ...]`. Times are CPU seconds of one thread, the best of a few
-runs, after compilation.
-"""
-
-import argparse
 import math
 import os
 import subprocess
 import sys
 import tempfile
-import time
 import tracemalloc
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import partial
 from itertools import product
 
 import numpy as np
-from tabulate import tabulate
-from threadpoolctl import threadpool_limits
+from timing import Rows, seconds
 
 from fastrates import LocalPolynomialClassifier, LocalPolynomialRegressor
 from fastrates.arrays import Floats
+from fastrates.simulation.streams import CHUNK
 from fastrates.smoothing.solve import local_fit
 from fastrates.smoothing.sums import window_sums
 from fastrates.smoothing.window import MAX_COEFFICIENTS, Window
 
-Rows = Iterator[dict[str, object]]
-CHUNK = 1 << 17
 FIRST_CALL = """
 import time, numpy as np
 from fastrates import LocalPolynomialRegressor
@@ -36,16 +28,6 @@ start = time.process_time()
 LocalPolynomialRegressor({options}).fit(X, X[:, 0]).predict(X[:{queries}])
 print(time.process_time() - start)
 """
-
-
-def seconds(work: Callable[[], object]) -> float:
-    """The best of up to five runs. The first may compile, so there are always two."""
-    times: list[float] = []
-    while len(times) < 2 or (len(times) < 5 and sum(times[1:]) < 0.5):
-        start = time.process_time()
-        work()
-        times.append(time.process_time() - start)
-    return min(times)
 
 
 def labels(X: Floats) -> Floats:
@@ -173,23 +155,4 @@ def compilation() -> Rows:
         yield {"d": d, "bandwidth, degree": options or "cv", "first process": cold, "later": warm}
 
 
-SECTIONS = {
-    f.__name__: f for f in (streaming, memory, bases, kernels, sizes, clusters, selection, compilation)
-}
-
-
-def main(sections: list[str] | None = None) -> None:
-    """Print a table for each section named, or for all."""
-    with threadpool_limits(1):
-        for name in sections or SECTIONS:
-            table = tabulate(SECTIONS[name](), headers="keys", tablefmt="github", floatfmt=".4g")
-            print(f"\n{name}: {SECTIONS[name].__doc__}\n\n{table}", flush=True)
-
-
-if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("sections", nargs="*", metavar="SECTION", help=", ".join(SECTIONS))
-    names = parser.parse_args().sections
-    if unknown := set(names) - set(SECTIONS):
-        parser.error(f"no section is named {', '.join(unknown)}")
-    main(names)
+SECTIONS = [streaming, memory, bases, kernels, sizes, clusters, selection, compilation]

@@ -28,11 +28,11 @@ def read_only(dimensions: int, order: str = "C") -> str:
     return f"Array(f8, {dimensions}, '{order}', readonly=True)"
 
 
-def kernel(**options: Any) -> Callable[[Callable[P, R]], Callable[P, R]]:
+def kernel(signature: str | None = None, **options: Any) -> Callable[[Callable[P, R]], Callable[P, R]]:
     """Decorate a function that Python calls. Checking a study file then never waits for Numba to load."""
 
     def decorate(function: Callable[P, R]) -> Callable[P, R]:
-        compiled = cache(lambda: jit(function, **options))
+        compiled = cache(lambda: jit(function, signature, **options))
 
         @wraps(function)
         def call(*args: P.args, **kwargs: P.kwargs) -> R:

@@ -11,6 +11,7 @@ from fastrates import LocalPolynomialRegressor
 from fastrates.estimators.erm import Thresholds
 from fastrates.estimators.knn import NeighbourMean
 from fastrates.estimators.partition import CellMean
+from fastrates.estimators.sorting import sorted_columns
 from fastrates.estimators.windowed import WindowFit
 
 seeds, dimensions = st.integers(0, 2**31), st.integers(1, 4)
@@ -106,3 +107,12 @@ def test_tuning_may_be_arithmetic_in_the_cell():
     params = {"n_neighbors": {"scale": "1/2", "exponent": "2*beta/(2*beta+d)", "round": "true"}, "p": "1"}
     job = job_of(n=10**5, estimators={"name": "sklearn.neighbors:KNeighborsClassifier", "params": params})
     assert job.rule.params == {"n_neighbors": 5000, "p": 1}
+
+
+@given(seeds, st.sampled_from([1, 50, 70_000]), st.sampled_from(["random", "standard_cauchy", "poisson"]))
+def test_sorting_keeps_rows_whole_and_in_order(seed, n, law):
+    X = getattr(np.random.default_rng(seed), law)(size=(n, 2)).astype(float)
+    columns = sorted_columns(X, np.arange(n, dtype=float))
+    np.testing.assert_array_equal(columns[0], np.sort(X[:, 0]))
+    np.testing.assert_array_equal(columns[:2].T, X[columns[2].astype(int)])
+    assert len(np.unique(columns[2])) == n

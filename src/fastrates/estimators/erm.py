@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from fastrates.arrays import Floats
 from fastrates.compiled import kernel
 from fastrates.estimators.base import Estimator, Prediction, Rule, WholeSampleRule
+from fastrates.estimators.sorting import sorted_columns
 from fastrates.estimators.tuning import PositiveTuning, Tuned
 from fastrates.families.base import Family
 from fastrates.theory import Exponents, erm_exponents
@@ -57,7 +58,8 @@ class Thresholds(WholeSampleRule):
 
     def fit_predict(self, X: Floats, y: Floats, queries: Floats, seed: int) -> Prediction:
         count = self.columns ** (X.shape[1] - 1)
-        thresholds = _best_thresholds(X[:, 0].copy(), y, self.column(X), np.argsort(X[:, 0]), count)
+        ordered = sorted_columns(X if count > 1 else X[:, :1], y)
+        thresholds = _best_thresholds(ordered[0], ordered[-1], self.column(ordered[:-1].T), count)
         return Prediction(queries[:, 0] >= thresholds[self.column(queries)])
 
     def seconds(self, n: int, d: int, queries: int) -> float:
@@ -67,18 +69,15 @@ class Thresholds(WholeSampleRule):
         return super().memory(n, d, queries) + 32 * self.columns ** (d - 1)
 
 
-@kernel()
-def _best_thresholds(
-    x: Floats, y: Floats, column: NDArray[np.intp], order: NDArray[np.intp], columns: int
-) -> Floats:
-    """Sweep a threshold upward. Passing a one adds an error and passing a zero removes one.
+@kernel("f8[::1](f8[::1], f8[::1], i8[::1], i8)")
+def _best_thresholds(x: Floats, y: Floats, column: NDArray[np.intp], columns: int) -> Floats:
+    """Sweep a threshold up the sorted x. Passing a one adds an error and passing a zero removes one.
 
     Each column keeps the lowest of its best thresholds, halfway between two of its points.
     """
     errors, fewest = np.zeros(columns), np.zeros(columns)
     last, best = np.full(columns, -np.inf), np.full(columns, -np.inf)
-    for i in order:
-        c = column[i]
+    for i, c in enumerate(column):
         if errors[c] < fewest[c] and x[i] > last[c]:
             fewest[c], best[c] = errors[c], (last[c] + x[i]) / 2
         errors[c] += 2 * y[i] - 1

@@ -13,6 +13,7 @@ import numpy as np
 from fastrates.arrays import Floats
 from fastrates.compiled import kernel
 from fastrates.estimators.base import LocalAverage, Prediction, Rule, WholeSampleRule, plug_in
+from fastrates.estimators.sorting import sorted_columns
 from fastrates.estimators.tuning import PositiveTuning, Tuned
 from fastrates.families.base import Family
 
@@ -35,15 +36,14 @@ class NeighbourMean(WholeSampleRule):
     version = "neighbour_mean/1"
 
     def fit_predict(self, X: Floats, y: Floats, queries: Floats, seed: int) -> Prediction:
-        order = np.argsort(X[:, 0])
-        x = np.array([coordinate[order] for coordinate in X.T])
-        return plug_in(_neighbour_means(x, y[order], np.ascontiguousarray(queries), self.k))
+        columns = sorted_columns(X, y)
+        return plug_in(_neighbour_means(columns[:-1], columns[-1], np.ascontiguousarray(queries), self.k))
 
     def seconds(self, n: int, d: int, queries: int) -> float:
         return 1e-9 * (n * (15 + 5 * d) + queries * (400 + n * (self.k / n) ** (1 / d) * (1 + d / 4)))
 
 
-@kernel(fastmath={"reassoc"})
+@kernel("f8[::1](f8[:, ::1], f8[::1], f8[:, ::1], i8)", fastmath={"reassoc"})
 def _neighbour_means(x: Floats, y: Floats, queries: Floats, k: int) -> Floats:
     d, n = x.shape
     means, squares, labels = np.empty(len(queries)), np.empty(n), np.empty(n)

@@ -12,8 +12,9 @@ from pydantic import Field, PlainValidator
 from fastrates.arrays import Floats
 from fastrates.estimators.base import Estimator, Prediction, Rule, WholeSampleRule
 from fastrates.estimators.tuning import PositiveTuning, positive_tuning, width
-from fastrates.estimators.windowed import Guard, WindowFit
+from fastrates.estimators.windowed import WindowFit
 from fastrates.families.base import Family
+from fastrates.smoothing.solve import Guard
 from fastrates.smoothing.window import Kernel, KernelForm, check_basis, sums_length
 from fastrates.typed import AnyCase, Whole, keyword
 
@@ -58,4 +59,4 @@ class CrossValidatedFit(WholeSampleRule):
         return fit.predict(fit.summarise([(X, y)], queries, seed), queries, seed)
 
     def seconds(self, n: int, d: int, queries: int) -> float:
-        return 2e-3 + 1e-7 * (n + 10 * min(n, 4000)) * (d + sums_length(d, self.degree) / 4)
+        return 2e-3 + 4e-7 * (n + 2 * min(n, 4000)) * (d + sums_length(d, self.degree) / 4)

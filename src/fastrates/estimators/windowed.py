@@ -3,13 +3,11 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from math import comb
-from typing import Literal
 
 from fastrates.arrays import Chunks, Floats
 from fastrates.estimators.base import Prediction, Rule, plug_in
+from fastrates.smoothing.solve import Guard, local_fit
 from fastrates.smoothing.window import Kernel, KernelForm, Window, sums_length
-
-Guard = Literal["degree", "paper"]
 
 
 @dataclass(frozen=True)
@@ -61,13 +59,11 @@ class WindowFit(Rule):
         return Totals(sums, n, ones)
 
     def predict(self, summary: Totals, queries: Floats, seed: int) -> Prediction:
-        from fastrates.smoothing.solve import local_fit
-
         window = self.window(queries.shape[1])
         return plug_in(*local_fit(window, summary.sums, summary.ones / summary.n, summary.n, self.guard))
 
     def seconds(self, n: int, d: int, queries: int) -> float:
-        gaussian = self.kernel == "gaussian"
+        gaussian = self.kernel == "gaussian" and d > 1  # in one dimension it has cell moments too
         reach = (16 if gaussian else 2) * max(self.window(d).bandwidth)
         pairs = n * queries * min(1.0, reach) ** d
         scanned = pairs if gaussian else pairs * min(1.0, 4 * d / (1 + pairs / queries) ** (0.5 / d))

@@ -68,7 +68,7 @@ class Boundary(Family):
         return np.ones(len(X))
 
 
-@kernel(fastmath={"contract"})
+@kernel("f8[::1](f8[::1], f8)", fastmath={"contract"})
 def _weierstrass(t: Floats, ratio: float) -> Floats:
     """y ← y² − 2 doubles the angle in y = 2 cos θ, so the series needs no cosine and vectorises."""
     b = np.empty(len(t))

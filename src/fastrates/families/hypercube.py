@@ -85,14 +85,14 @@ def wrong_vote(n: int, w: float, B: float) -> float:
     return float(binom.pmf(votes, n, w) @ wrong)
 
 
-@kernel()
+@kernel("void(f8[::1], i8)")
 def _shrink_into_cells(u: Floats, q: int) -> None:
     for i in range(len(u)):
         z = u[i] * q
         u[i] = (z + np.floor(z) + 0.5) * (0.5 / q)
 
 
-@kernel()
+@kernel("f8[::1](f8[:, ::1], i8, i8, i8, f8)")
 def _cell_values(x: Floats, q: int, m: int, salt: int, height: float) -> Floats:
     g = np.zeros(x.shape[1])
     for j in range(len(x)):

@@ -84,7 +84,7 @@ class Margin(Family):
         return 2.0**self.k * share
 
 
-@kernel()
+@kernel("void(f8[:, ::1], i8, f8)")
 def _fold_into_orthants(u: Floats, k: int, negative_share: float) -> None:
     """The first uniform of each point picks its side, and is then stretched to cover that side."""
     first, below, above = u[0], 0.5 / negative_share, 0.5 / (1 - negative_share)

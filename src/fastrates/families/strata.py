@@ -34,4 +34,4 @@ def shifted_lattice(rng: Generator, size: int, dimensions: int) -> Floats:
 @lru_cache(maxsize=16)
 def _lattice(size: int, dimensions: int) -> Floats:
     primes = (p for p in count(2) if all(p % divisor for divisor in range(2, p)))
-    return np.sqrt(list(islice(primes, dimensions)))[:, None] * np.arange(size) % 1
+    return np.sqrt(list(islice(primes, dimensions)))[:, None] * np.arange(size, dtype=float) % 1.0

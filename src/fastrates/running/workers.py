@@ -18,9 +18,6 @@ _ENVIRONMENT = {
     **{f"{library}_NUM_THREADS": "1" for library in _THREAD_VARIABLES},
     "VECLIB_MAXIMUM_THREADS": "1",
     "LOKY_MAX_CPU_COUNT": "1",  # for a user's estimator with n_jobs=-1
-    # glibc would hand every chunk's arrays back to the system, and fault them in again for the next.
-    "MALLOC_MMAP_THRESHOLD_": str(2**25),
-    "MALLOC_TRIM_THRESHOLD_": str(2**27),
 }
 
 

@@ -63,7 +63,7 @@ def measure(family: Family, queries: Floats, weights: Floats, prediction: Predic
     return row
 
 
-@kernel()
+@kernel("UniTuple(f8, 8)(f8[:], f8[:], b1[:], f8[:], b1, f8[:])")
 def _risks(
     g: Floats, weights: Floats, labels: NDArray[np.bool_], error: Floats, has_gap: bool, shell_risk: Floats
 ) -> tuple[float, ...]:

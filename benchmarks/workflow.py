@@ -1,0 +1,199 @@
+"""The command line and the workflow, timed from outside as a user meets them."""
+
+import re
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from functools import partial
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import psutil
+import yaml
+from timing import Rows, seconds
+
+from fastrates import compare_estimators, fit_rates, open_results
+from fastrates.results.layout import Layout
+from fastrates.running import publishing
+from fastrates.study.loading import load_project
+
+CHECKOUT = Path(__file__).parents[1]
+TINY = {"name": "b", "family": "margin", "alpha": 1, "beta": 2, "d": 1, "n": 256, "replicates": 1}
+PURE_PYTHON = """
+class Loop:
+    def fit(self, X, y):
+        points = sorted(zip(X[:, 0].tolist(), y.tolist()))
+        self.cut = min(points[::8], key=lambda p: sum((x >= p[0]) != label for x, label in points))[0]
+
+    def predict(self, X):
+        return X[:, 0] >= self.cut
+"""
+
+
+class Cost(NamedTuple):
+    wall: float
+    cpu: float
+    megabytes: float
+    threads: int
+    """The most threads that were running at once, in nine looks out of ten."""
+    output: str
+
+
+def measured(folder: Path, *words: str, module: str = "fastrates") -> Cost:
+    """Run a command, and watch all of its processes."""
+    cpu: dict[int, float] = {}
+    peak, running, start = 0, [0], time.perf_counter()
+    with tempfile.TemporaryFile("w+") as log:
+        process = psutil.Popen([sys.executable, "-m", module, *words], cwd=folder, stdout=log, stderr=log)
+        while True:
+            with suppress(psutil.Error, OSError):
+                family = [process, *process.children(recursive=True)]
+                cpu |= {member.pid: sum(member.cpu_times()[:2]) for member in family}
+                peak = max(peak, sum(member.memory_info().rss for member in family))
+                states = [
+                    stat.read_text() for m in family for stat in Path(f"/proc/{m.pid}/task").glob("*/stat")
+                ]
+                running.append(sum(") R " in state for state in states))
+            with suppress(psutil.TimeoutExpired):
+                process.wait(0.1)
+                break
+        wall = time.perf_counter() - start
+        log.seek(0)
+        return Cost(wall, sum(cpu.values()), peak / 1e6, sorted(running)[len(running) * 9 // 10], log.read())
+
+
+@contextmanager
+def lab(*studies: dict[str, Any]) -> Iterator[Path]:
+    with tempfile.TemporaryDirectory() as name:
+        (folder := Path(name)).joinpath("loop.py").write_text(PURE_PYTHON)
+        settings = {"output": str(folder / "results"), "studies": [TINY | study for study in studies]}
+        (folder / "config.yaml").write_text(yaml.safe_dump(settings))
+        yield folder
+
+
+def run(study: dict[str, Any], *options: str) -> Cost:
+    with lab(study) as folder:
+        cost = measured(folder, "run", *options)
+        assert (folder / "results/b/results.zarr").exists(), cost.output
+        return cost
+
+
+def command_line() -> Rows:
+    """Seconds of wall time for each command."""
+    with tempfile.TemporaryDirectory() as name:
+        folder, config = Path(name), str(CHECKOUT / "config.yaml")
+        (folder / "bad.yaml").write_text(Path(config).read_text().replace("replicates", "replicas"))
+        commands = {
+            "--help": ["--help"],
+            "a mistake in the study file": ["run", "bad.yaml"],
+            "run config.yaml": ["run", config],
+            "the same again": ["run", config],
+            "init": ["init"],
+            "plan what init wrote": ["plan"],
+            "run what init wrote": ["run"],
+        }
+        for title, words in commands.items():
+            yield {"command": title, "s": measured(folder, *words).wall}
+        again = ["--snakefile", str(CHECKOUT / "Snakefile"), "--cores", "2", "--configfile", config]
+        measured(folder, "run", config)
+        yield {
+            "command": "snakemake, with nothing to do",
+            "s": measured(folder, *again, module="snakemake").wall,
+        }
+
+
+def overheads() -> Rows:
+    """Milliseconds of wall time that each further unit adds to a run on one core, at n = 256."""
+    one = min(run({}, "--cores", "1").wall for _ in range(2))
+    for replicates in (10_000, 100_000):
+        more = run({"replicates": replicates}, "--cores", "1").wall - one
+        yield {"unit": f"a replicate in a job of {replicates}", "ms": 1e3 * more / replicates}
+    yield {
+        "unit": "a job among 400",
+        "ms": 1e3 * (run({"seed": list(range(400))}, "--cores", "1").wall - one) / 400,
+    }
+
+
+def two_cores() -> Rows:
+    """Wall time of a whole run on one core and on two, start-up and report included."""
+    studies = {
+        "one replicate at n = 1e10": {"n": 10**10},
+        "400,000 replicates at n = 256": {"replicates": 100_000, "seed": [0, 1, 2, 3]},
+        "a pure-Python estimator": {"n": 1000, "replicates": 12_000, "estimators": "loop.py:Loop"},
+    }
+    for title, study in studies.items():
+        one, two = (run(study, "--cores", cores) for cores in "12")
+        times = {"one, s": one.wall, "two, s": two.wall, "speed-up": one.wall / two.wall}
+        yield {"study": title, **times, "running threads": two.threads}
+
+
+def huge_replicate() -> Rows:
+    """One replicate in d = 1 through the workflow on two cores. Memory is the sum over all processes."""
+    for n in (10**7, 10**8, 10**9):
+        cost = run({"n": n}, "--cores", "2")
+        yield {"n": n, "s": cost.wall, "MB": cost.megabytes}
+
+
+def many_jobs() -> Rows:
+    """A study of tiny jobs (10 sizes, 20 replicates, and many seeds) on two cores."""
+    for jobs in (1000, 10_000):
+        study = {
+            "n": {"from": 100, "to": 1000, "points": 10},
+            "seed": list(range(jobs // 10)),
+            "replicates": 20,
+        }
+        with lab(study) as folder:
+            cost, again = (measured(folder, "run", "--cores", "2") for _ in range(2))
+            files = sum(path.is_file() for path in folder.rglob("*"))
+            grid, start = load_project(folder / "config.yaml").grids[0], time.perf_counter()
+            publishing.aggregate(grid, Layout(folder / "results"))
+            times = {
+                "run, s": cost.wall,
+                "aggregation, s": time.perf_counter() - start,
+                "rerun, s": again.wall,
+            }
+            yield {"jobs": jobs, **times, "MB": cost.megabytes, "files a job": files / jobs}
+
+
+def stages() -> Rows:
+    """CPU seconds of each stage after the jobs, for two estimators, five sizes and 100 replicates."""
+    sixty = {"alpha": [0.2, 0.4, 0.6, 0.8, 1], "beta": [0.25, 0.5, 0.75, 1], "d": [1, 2, 3]}
+    common = {"n": [200, 400, 800, 1600, 3200], "replicates": 100, "estimators": ["local_polynomial", "knn"]}
+    for cells, study in {1: {}, 60: sixty}.items():
+        with lab(study | common) as folder:
+            measured(folder, "run")
+            grids, layout = load_project(folder / "config.yaml").grids, Layout(folder / "results")
+            dataset = open_results(folder / "results/b")
+            steps = {
+                "read the study": partial(load_project, folder / "config.yaml"),
+                "aggregate": partial(publishing.aggregate, grids[0], layout),
+                "figures": partial(publishing.draw, grids[0], layout),
+                "report": partial(publishing.report, grids, layout),
+                "open_results": partial(open_results, folder / "results/b"),
+                "fit_rates": partial(fit_rates, dataset),
+                "compare_estimators": partial(compare_estimators, dataset),
+            }
+            yield {"cells": cells} | {name: seconds(step) for name, step in steps.items()}
+
+
+def plan_accuracy() -> Rows:
+    """The CPU seconds that `fastrates plan` estimates, and those that the run then takes."""
+    svm = {"name": "sklearn.svm:SVC"}
+    studies = {
+        "large streamed fits": {"d": 2, "beta": 3, "n": [10**6, 10**7, 10**8], "replicates": 15},
+        "many tiny jobs": {"beta": [1, 2], "n": [100, 200, 400], "seed": list(range(150)), "replicates": 50},
+        "SVM and k-NN": {"d": 3, "n": [1000, 4000, 16_000], "replicates": 12, "estimators": [svm, "knn"]},
+    }
+    for title, study in studies.items():
+        with lab(study) as folder:
+            output = subprocess.check_output(
+                [sys.executable, "-m", "fastrates", "plan"], cwd=folder, text=True
+            )
+            planned, taken = float(re.findall(r"(\d+) s\b", output)[-1]), measured(folder, "run").cpu
+            yield {"study": title, "planned": planned, "taken": taken, "ratio": planned / taken}
+
+
+SECTIONS = [command_line, overheads, two_cores, huge_replicate, many_jobs, stages, plan_accuracy]
