@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint envs/pins.txt --editable
 
-.PHONY: run test lint benchmark
+.PHONY: run test lint benchmark claims
 
 run: $(VENV)/.run
 	$(BIN)/fastrates run
@@ -35,3 +35,17 @@ $(VENV)/.test: pyproject.toml envs/pins.txt | $(BIN)/python
 $(VENV)/.dev: pyproject.toml envs/pins.txt | $(BIN)/python
 	$(INSTALL) '.[test,dev]'
 	touch $@
+
+# Each is results/STUDY/figures/KIND.png, and becomes docs/figures/STUDY.KIND.png.
+FIGURES := slow.risk fast.risk super-fast.risk exponential.risk exponential.inequalities minimax.risk \
+	proof.concentration proof.peeling proof.inequalities guard.risk wide-windows.local_slopes \
+	density-jump.prediction narrow-windows.risk rough-boundary.risk smooth-eta.risk local-averages.risk \
+	adaptation.risk learners.risk floor.risk
+
+claims: $(VENV)/.run
+	for file in config.yaml $(filter-out studies/cluster.yaml,$(wildcard studies/*.yaml)); do \
+		$(BIN)/fastrates run $$file || exit; \
+	done
+	for figure in $(FIGURES); do \
+		cp results/$${figure%.*}/figures/$${figure#*.}.png docs/figures/$$figure.png || exit; \
+	done

@@ -58,7 +58,7 @@ def measured(folder: Path, *words: str, module: str = "fastrates") -> Cost:
                 ]
                 running.append(sum(") R " in state for state in states))
             with suppress(psutil.TimeoutExpired):
-                process.wait(0.1)
+                process.wait(0.3)
                 break
         wall = time.perf_counter() - start
         log.seek(0)

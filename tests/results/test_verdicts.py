@@ -83,7 +83,7 @@ def test_any_selection_can_be_refitted(linear):
         (lambda n: n**-0.8 + 30 * n**-1.3, 0.1, "preasymptotic", "should reach it from about n ="),
         (lambda n: n**-0.8 + 0.1 * n**-0.3, 0.1, "slower", "no drift toward"),
         (lambda n: n**-0.85, 1, "inconclusive", "more seeds"),
-        (lambda n: n**-0.8 * (n < 5e4), 0.1, "inconclusive", "Only 0 replicates at n = 65536"),
+        (lambda n: n**-0.8 * (n < 5e4), 0.1, "inconclusive", "n = 65536 has 0"),
     ],
 )
 def test_each_verdict_comes_with_what_would_settle_it(linear, mean, noise, verdict, advice):

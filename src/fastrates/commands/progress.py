@@ -28,12 +28,15 @@ def progress(campaign: Campaign, stream: TextIO) -> Iterator[None]:
         while not last:
             last = stop.wait(0.5 + len(costs) / 10_000)
             finished = campaign.layout.stored_keys() & costs.keys()
-            done = total if len(finished) == len(costs) else min(total, sum(costs[key] for key in finished))
+            shares = campaign.workers.progress | dict.fromkeys(finished, 1.0)
+            done = total - sum(cost * (1 - shares.get(key, 0)) for key, cost in costs.items())
             text = f"{len(finished & jobs)} of {len(jobs)} jobs"
             if not bar.disable:
-                bar.n = done
+                bar.n = max(0, done)
                 bar.set_description_str(text + ", writing the report" * (done == total and not last))
-            elif (step := int(PLAIN_LINES * done / total)) > shown:
+            elif (
+                step := min(int(PLAIN_LINES * done / total), PLAIN_LINES - (len(finished) < len(costs)))
+            ) > shown:
                 shown, elapsed = step, time.monotonic() - started
                 print(tqdm.format_meter(done, total, elapsed, prefix=text, bar_format=_LINE), file=stream)
         bar.close()

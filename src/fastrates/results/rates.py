@@ -86,16 +86,14 @@ def _unjudged(series: Series, metric: str, theory: float, used: Any, sparse: Any
     if isnan(theory):
         advice = ", which `expect` would set" * (metric == "excess_risk")
         return Verdict("no_theory", f"there is no exponent to compare with{advice}")
-    if (used & sparse).any() or (sparse.any() and used.sum() < 3):
+    if (sizes := np.sum(used | sparse)) < 3:
+        return Verdict("inconclusive", f"a verdict needs 3 sample sizes, and there are results at {sizes}")
+    if (used & sparse).any() or used.sum() < 3:
         first = int(sparse.argmax())
         nonzero = int(np.sum(series.draws(metric)[first] > 0))
         seeds = more_seeds(len(series["seed"]), 4 * FEWEST_NONZERO / max(nonzero, 1))
-        problem = f"only {nonzero} replicates at n = {size(series.n[first])} are nonzero, too few to fit"
+        problem = f"a fit needs {FEWEST_NONZERO} nonzero risks and n = {size(series.n[first])} has {nonzero}"
         return Verdict("inconclusive", f"{problem}, so use smaller n or {seeds}")
-    if used.sum() < 3:
-        return Verdict(
-            "inconclusive", f"a verdict needs 3 sample sizes and there are {used.sum()}, so add more"
-        )
     return None
 
 

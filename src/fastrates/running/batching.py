@@ -36,7 +36,7 @@ def batches(campaign: Campaign, mode: Mode) -> list[Batch]:
 
 
 def _threads(group: list[Order], workers: Workers, mode: Mode) -> int:
-    at_once = max(1, int(workers.memory // max(order.work.memory for order in group)))
+    at_once = min(workers.fitting(order.work) for order in group)
     if mode.on_cluster:
         wanted = int(group[0].seconds // ALLOCATION_SECONDS)
         return max(1, min(wanted, LARGE_JOB_THREADS, at_once))

@@ -15,7 +15,7 @@ from fastrates.running.workers import Workers
 from fastrates.study.grid import Grid, Row
 from fastrates.study.loading import Project
 
-JOB_OVERHEAD = 0.025
+JOB_OVERHEAD = 0.008
 """The seconds that a job costs in scheduling and storing."""
 
 

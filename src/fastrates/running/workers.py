@@ -44,11 +44,17 @@ class Workers:
 
     def __init__(self, cores: int, memory: float, scheduler: str | None = None) -> None:
         self.cores, self.memory, self.scheduler = cores, memory, scheduler
+        self.progress: dict[str, float] = {}
+        """By key, the share of its graph that some work has behind it."""
         self._shared: Executor | None = None
         self._guard = threading.Lock()
 
     def call(self, function: Callable[..., Any], *arguments: Any) -> Any:
         return self._surviving(lambda pool: pool.submit(function, *arguments).result())
+
+    def fitting(self, work: Work) -> int:
+        """How many workers the memory can feed with this work."""
+        return max(1, int(self.memory // work.memory))
 
     def compute(self, work: Work) -> Floats:
         from dask.local import get_async
@@ -57,9 +63,18 @@ class Workers:
 
         if self.scheduler:
             return compute(work, self.client)
-        at_once = max(1, min(self.cores, int(self.memory // work.memory)))
+        # Unless memory is short, a second task waits for each worker, so that none is ever idle.
+        at_once = fitting if (fitting := self.fitting(work)) < self.cores else 2 * self.cores
+
+        def note(key: Any, result: Any, graph: Any, state: dict, worker: Any) -> None:
+            self.progress[work.key] = len(state["finished"]) / len(graph)
+
+        def on(pool: Executor) -> Floats:
+            callbacks = [(None, None, None, note, None)]
+            return compute(work, partial(get_async, pool.submit, at_once, callbacks=callbacks))
+
         try:
-            return self._surviving(lambda pool: compute(work, partial(get_async, pool.submit, at_once)))
+            return self._surviving(on)
         except BrokenExecutor:
             if not isinstance(work, Job):
                 raise

@@ -1,0 +1,13 @@
+"""The fenced examples of the docs. One with a title is a file of that name."""
+
+import re
+
+from lab import CHECKOUT
+
+PAGES = [CHECKOUT / "README.md", *sorted((CHECKOUT / "docs").glob("*.md"))]
+
+
+def examples(page):
+    """The language, the title or nothing, and the text of each."""
+    text = (CHECKOUT / "docs" / page).read_text(encoding="utf-8")
+    return re.findall(r'^```(\w+)(?: title="(.+?)")?\n(.*?)^```', text, re.DOTALL | re.MULTILINE)
