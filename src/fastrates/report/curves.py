@@ -71,28 +71,33 @@ def risk(subject: Subject, panel: Panel, group: list[Series]) -> None:
         panel.plot(group[0].n, group[0]["chance"], "chance", color="black", linestyle="-.", linewidth=0.9)
         panel.plot(group[0].n, group[0]["floor"], "floor", color="black", **THEORY)
         return
+    _guides(subject, panel, group)
     for series in group:
-        record, colour = subject.record(series), subject.looks[series.label]["color"]
-        if not np.isnan(record["rate"]):
-            used = (
-                (series.n >= record["n_min"])
-                & (series.n <= record["n_max"])
-                & (series.mean(subject.metric) > 0)
-            )
-            exponential = record["model"] == "exponential"
-            line = (
-                -record["rate"] * series.n[used]
-                if exponential
-                else -record["theory"] * np.log(series.n[used])
-            )
-            level = np.mean(np.log(series.mean(subject.metric)[used]) - line)
-            lift = 1 if exponential else 1.35  # or the measurements would hide the slope
-            panel.plot(series.n[used], lift * np.exp(level + line), color=colour, **THEORY)
-            if not np.isnan(level):
-                panel.explain("fitted exp(−cn)" if exponential else "slope of the theory", **THEORY)
         if _is_predicted(subject, series):
+            colour = subject.looks[series.label]["color"]
             panel.plot(series.n, _positive(series["predicted_risk"]), color=colour, **PREDICTED)
             panel.explain("predicted", **PREDICTED)
+
+
+def _guides(subject: Subject, panel: Panel, group: list[Series]) -> None:
+    """Each fitted exp(−cn), and a line for each exponent of the theory, just above the curves that have it."""
+    levels: dict[float, float] = {}
+    for series in group:
+        record, logs = subject.record(series), np.log(_positive(series.mean(subject.metric)))
+        if record["model"] == "exponential" and not np.isnan(record["rate"]):
+            n = series.n[series.n <= record["n_max"]]
+            level = np.nanmean(logs[: len(n)] + record["rate"] * n)
+            panel.plot(n, np.exp(level - record["rate"] * n), "fitted exp(−cn)", color="black", **THEORY)
+        elif np.isfinite(theory := record["theory"]) and np.isfinite(logs).any():
+            level = np.nanmean(logs + theory * np.log(series.n))
+            levels[theory] = max(level, levels.get(theory, level))
+    for theory, level in levels.items():
+        n = group[0].n
+        line = 1.4 * np.exp(level) * n**-theory
+        panel.plot(n, line, "slope of the theory", color="black", **THEORY)
+        label = panel.axes.annotate(f"−{theory:.2f}", (n[-1], line[-1]), (2, 0), textcoords="offset points")
+        label.set(fontsize=7, verticalalignment="center")
+        panel.axes.set_xmargin(0.1)
 
 
 def _predicted_curve(series: Series) -> tuple[np.ndarray, np.ndarray]:
