@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from fastrates.theory import erm_exponents, plug_in_exponents, regime
+from fastrates.theory import erm_exponents, plug_in_exponents, regime, regime_borders
 
 quarters = st.integers(1, 24).map(lambda k: k / 4)
 
@@ -24,3 +24,14 @@ def test_a_gap_makes_the_plug_in_rule_exponential_but_not_the_risk_minimiser():
     assert isnan(plug_in_exponents(inf, 1, 1).l1_error)
     assert erm_exponents(inf, 0).excess_risk == 1
     assert erm_exponents(1, 2)[:2] == pytest.approx((0.4, 0.2))
+
+
+@given(quarters, st.integers(1, 6))
+def test_the_borders_of_the_figure_are_where_the_regimes_change(beta, d):
+    alphas = [border + step for border in regime_borders(beta, d) for step in (0, 1e-6)]
+    assert [regime(plug_in_exponents(a, beta, d).excess_risk) for a in alphas] == [
+        "slow",
+        "fast",
+        "fast",
+        "super-fast",
+    ]

@@ -4,7 +4,7 @@ An infinite exponent stands for exp(−cn), and NaN for no claim.
 """
 
 from math import inf, isinf, isnan, nan
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 
 class Exponents(NamedTuple):
@@ -40,3 +40,8 @@ def regime(exponent: float) -> str:
         return "exponential"
     exponent = round(exponent, 12)  # rounding must not lift an exponent of exactly 1/2 or 1 over the line
     return "slow" if exponent <= 0.5 else "fast" if exponent <= 1 else "super-fast"
+
+
+def regime_borders(beta: Any, d: int) -> tuple[Any, Any]:
+    """The α above which a plug-in rule is fast, and that above which it is super-fast."""
+    return d / (2 * beta), 1 + d / beta

@@ -1,5 +1,6 @@
 import csv
 from html.parser import HTMLParser
+from io import BytesIO
 
 import numpy as np
 import pytest
@@ -85,6 +86,9 @@ def test_a_redrawn_figure_shows_the_selected_means_and_the_theorys_slope(study):
     )
     assert np.polyfit(*np.log(theory.get_data()), 1)[0] == pytest.approx(-fit_rates(part).theory[0])
     assert figure.legends[0].get_texts()[0].get_text() == LABEL
+    assert draw_figure(part.sel(metric="l1_error")).axes[0].get_ylabel() == "L1 error"
+    figure.savefig(saved := BytesIO(), format="pdf")
+    assert b"/Type3" not in saved.getvalue()
     with pytest.raises(ValueError, match="did you mean peeling"):
         draw_figure(part, "peelng")
 

@@ -77,6 +77,11 @@ def test_plain_xarray_opens_the_results_without_warnings_and_every_nan_has_a_rea
     assert (data.attrs["format_version"], json.loads(data.attrs["study"])["tolerance"]) == (1, 0.05)
 
 
+def test_opened_results_can_be_masked_like_any_dataset(results):
+    data = open_results(results)
+    assert list(data.where(data.n > 100, drop=True).n) == [200]
+
+
 def test_a_lost_chunk_is_an_error_and_not_a_nan(results):
     next((results / "excess_risk").glob("0*")).unlink()
     with pytest.raises(DamagedResults, match="fastrates run"):

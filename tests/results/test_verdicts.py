@@ -1,9 +1,13 @@
+import re
+
 import numpy as np
 import pytest
 from studying import dataset_of
 
 from fastrates import compare_estimators, fit_rates
 from fastrates.results.concentration import tail
+from fastrates.results.evidence import Evidence
+from fastrates.results.selection import each_series
 
 SIZES = [256, 1024, 4096, 16_384, 65_536]
 
@@ -45,7 +49,7 @@ def test_degree_0_at_a_density_jump_is_slower():
         dataset_of(family={"name": "margin", "positive_share": 0.75}, n=SIZES, replicates=60, estimators=rule)
     )
     assert row.verdict == "slower"
-    assert "even at n = 1e12" in row.reason
+    assert "steadies at 0.4" in row.reason
 
 
 def test_wide_windows_in_three_dimensions_are_preasymptotic():
@@ -69,6 +73,7 @@ def test_any_selection_can_be_refitted(linear):
     row, mean = excess(part), part.excess_risk.mean("replicate")
     assert row.rate == pytest.approx(-np.polyfit(np.log(part.n), np.log(mean), 1)[0])
     assert (row.estimator, row.n_min, row.replicates) == ("narrow", 1024, 400)
+    assert fit_rates(linear.sel(metric="l1_error")).regime[0] == "fast"
     assert excess(linear.sel(n=[256, 1024])).verdict == "inconclusive"
     with pytest.raises(ValueError, match="no n left"):
         fit_rates(linear.sel(n=slice(1e9, None)).isel(n=[]))
@@ -80,8 +85,13 @@ def test_any_selection_can_be_refitted(linear):
         (lambda n: n**-0.84, 0.1, "agrees", "within 0.800 ± 0.05"),
         (lambda n: n**-0.9, 0.1, "faster", "an upper bound allows"),
         (lambda n: n**-0.6, 0.1, "slower", "no drift"),
-        (lambda n: n**-0.8 + 30 * n**-1.3, 0.1, "preasymptotic", "should reach it from about n ="),
+        (lambda n: n**-0.8 + 30 * n**-1.3, 0.1, "preasymptotic", "reaches it from about n ="),
         (lambda n: n**-0.8 + 0.1 * n**-0.3, 0.1, "slower", "no drift toward"),
+        (lambda n: 1 / (n**0.8 + 30 * n**0.3), 0.1, "preasymptotic", "below 0.800 ± 0.05, but it drifts"),
+        (lambda n: n**-0.5 * np.exp(-0.002 * np.log(n) ** 2), 0.02, "slower", "too slowly"),
+        (lambda n: n**-2.3 + 6e-8 * n**-0.3, 0.1, "faster", "through the theory and out again"),
+        (lambda n: n**-0.6 * np.exp(-0.001 * np.log(n) ** 2), 0.7, "slower", "no drift"),
+        (lambda n: n**-0.8 * np.exp(0.04 * np.log(n / 4096) ** 2), 0.1, "agrees", "far from straight"),
         (lambda n: n**-0.85, 1, "inconclusive", "more seeds"),
         (lambda n: n**-0.8 * (n < 5e4), 0.1, "inconclusive", "n = 65536 has 0"),
     ],
@@ -92,10 +102,36 @@ def test_each_verdict_comes_with_what_would_settle_it(linear, mean, noise, verdi
     assert advice in row.reason
 
 
-def test_a_prediction_that_misses_the_measurements_excuses_nothing(linear):
-    data = invented(linear, lambda n: n**-0.6, predicted_risk=linear.n**-0.8)
-    assert excess(data).verdict == "slower"
-    assert "does not track" in excess(data).reason
+@pytest.mark.parametrize(
+    ("factor", "verdict"), [(0.8, "preasymptotic"), (1.3, "preasymptotic"), (0.7, "slower"), (1.4, "slower")]
+)
+def test_a_prediction_excuses_a_miss_only_if_it_tracks_within_a_quarter(linear, factor, verdict):
+    assert (
+        excess(invented(linear, lambda n: factor * n**-0.6, predicted_risk=linear.n**-0.6)).verdict == verdict
+    )
+
+
+def test_a_slope_that_agrees_by_accident_says_so(linear):
+    assert (
+        "the predicted slope goes on to 0.00"
+        in excess(invented(linear, lambda n: n**-0.8, extrapolated_risk=1e-4)).reason
+    )
+    assert "may not fall at all" in excess(invented(linear, lambda n: n * 0 + 1, exponent=0.02)).reason
+
+
+def test_following_the_advice_on_seeds_usually_settles_a_row(linear):
+    data, settled = invented(linear, lambda n: n**-0.8).isel(seed=[0], replicate=slice(40)), []
+    rng = np.random.default_rng(0)
+
+    def with_seeds(seeds):
+        grown = data.reindex(seed=range(seeds), method="nearest")
+        return grown.assign(excess_risk=grown.excess_risk * rng.exponential(1, grown.excess_risk.shape))
+
+    while len(settled) < 30:
+        if advice := re.search(r"about (\d+) more", excess(with_seeds(1)).reason):
+            assert int(advice[1]) < 100
+            settled.append(excess(with_seeds(1 + int(advice[1]))).verdict == "agrees")
+    assert np.mean(settled) >= 0.9
 
 
 def test_the_tolerance_and_frequent_fallbacks_are_respected(linear):
@@ -111,6 +147,11 @@ def test_an_exponential_rate_must_beat_a_power_law(linear):
     assert (fast.verdict, fast.model, fast.rate) == ("agrees", "exponential", pytest.approx(2e-4, rel=0.01))
     assert np.isnan(fast.theory)
     assert slow.verdict == "slower"
+    # Here the exponential fits a little better, but within the noise.
+    between = invented(linear, lambda n: np.exp(-n / 60_000) * n**-0.165, noise=1.5, exponent=np.inf)
+    evidence = Evidence(next(each_series(between)), "excess_risk", 0.05, False)
+    assert 0.5 < evidence.fit.exponential_wins() < 0.95
+    assert excess(between).verdict == "inconclusive"
 
 
 def test_a_size_with_only_zeros_gives_an_upper_bound():
@@ -119,7 +160,7 @@ def test_a_size_with_only_zeros_gives_an_upper_bound():
     ).squeeze()
     row = excess(data)
     assert (row.verdict, row.regime, row.n_max) == ("agrees", "exponential", 700)
-    assert "every replicate is zero at n = 20000" in row.reason
+    assert "only zeros at n = 20000" in row.reason
     np.testing.assert_allclose(data.risk_upper_bound, [np.nan] * 4 + [3 / 1500], rtol=0.01)
 
 
@@ -145,8 +186,26 @@ def test_the_tails_fall_together_and_the_risk_moves_inward_like_the_root_of_a_n(
     normal = 0.3 * np.random.default_rng(0).normal(size=(200, data.pointwise_error.size)) ** 2
     slopes = [-np.polyfit(z[p <= 0.5], np.log(p[p <= 0.5]), 1)[0] for z, p in map(tail, normal)]
     assert data.concentration_c2.item() == pytest.approx(np.mean(slopes), abs=3 * np.std(slopes))
+    assert 1 <= data.concentration_c1.item() < 1.5
+    assert linear.concentration_c2.sel(estimator="narrow", alpha=1).isnull().all()
     scaled = (data.a_n * data.pointwise_error**2).mean(["seed", "replicate"])
     np.testing.assert_allclose(scaled, 0.3, rtol=3 * np.sqrt(2 / 800))
     np.testing.assert_allclose(data.shell_risk.sum("shell"), data.excess_risk.mean("replicate"))
     depth = (data.shell_risk * data.shell).sum(["seed", "shell"]) / data.shell_risk.sum(["seed", "shell"])
     assert np.polyfit(np.log2(data.a_n), depth, 1)[0] == pytest.approx(0.5, abs=0.05)
+
+
+def test_partition_is_exponential_across_a_gap():
+    data = dataset_of(
+        family="gap", alpha="inf", n=[400, 1000, 2000, 3000], replicates=4000, estimators="partition"
+    )
+    assert (excess(data).verdict, data.tuning.values.flat[0]) == ("agrees", "width=0.3")
+
+
+def test_guessing_stands_at_chance_whatever_its_slope():
+    guess = {"name": "sklearn.dummy:DummyClassifier", "params": {"strategy": "constant", "constant": 1}}
+    data = dataset_of(
+        family="hypercube", alpha=0, beta=1, n=[512, 2048, 8192], replicates=150, estimators=guess
+    )
+    np.testing.assert_allclose(data.position.squeeze(), 1, atol=0.15)
+    assert f"it stands at {data.position.mean():.2f} from the floor" in excess(data).reason

@@ -94,3 +94,12 @@ def test_the_prediction_for_the_identity_is_0_15_over_nh_far_out():
     curve = grid_of().rows[0].curve
     scaled = [family.n * rule.bandwidth for family, rule in curve.fits] * compute(curve)
     np.testing.assert_allclose(scaled[-6:], 0.15, rtol=0.01)
+
+
+def test_the_prediction_has_no_bias_of_its_own_where_the_cube_cuts_a_window():
+    """A fixed window has no bias on the boundary of a linear η, so the risk falls like 1/n for ever."""
+    curve = (
+        grid_of(d=2, estimators={"name": "local_polynomial", "degree": 0, "bandwidth": 0.05}).rows[0].curve
+    )
+    scaled = np.array([family.n for family, _ in curve.fits]) * compute(curve)
+    np.testing.assert_allclose(scaled[-6:], scaled[-6], rtol=0.05)

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from scipy.stats import kstest
 from studying import assert_mean, grid_of, job_of
 
-from fastrates.estimators.base import plug_in
+from fastrates.estimators.base import Prediction, plug_in
 from fastrates.simulation import graph
 from fastrates.simulation.measurement import SCALARS, SECONDS, SHELL_COLUMNS, evaluation_points, measure
 from fastrates.simulation.replicates import Simulator
@@ -65,6 +65,19 @@ def test_the_inequalities_hold_and_the_shells_add_up_in_every_replicate(cell, n,
         upper = [value["l1_bound"], value["l2_bound"], *[value["gap_bound"]] * (cell.get("family") == "gap")]
         assert value["margin_bound"] - 1e-12 <= value["excess_risk"] <= np.min(upper) + 1e-12
         assert row[SHELL_COLUMNS].sum() == pytest.approx(value["excess_risk"])
+
+
+def test_the_bounds_are_their_formulas():
+    family, rng = job_of().family, np.random.default_rng(0)
+    x, weights, t = rng.random(200), rng.dirichlet(np.ones(200)), 0.5 ** np.arange(1, 25)
+    estimate = (x + 0.2 * rng.normal(size=200)).clip(0, 1)
+    value = dict(zip(SCALARS, measure(family, x[:, None], weights, plug_in(estimate)), strict=False))
+    mass, norm = (np.abs(x - 0.5) <= t[:, None]) @ weights, np.sqrt(weights @ (estimate - x) ** 2)
+    assert value["l2_bound"] == pytest.approx(np.min(2 * norm * np.sqrt(mass) + 2 * norm**2 / t))
+    assert value["margin_bound"] == pytest.approx(np.max(2 * t * (value["disagreement"] - mass)))
+    # A rule that decides against its own probabilities is not bounded by their error.
+    contrary = measure(family, x[:, None], weights, Prediction(x < 0.5, x))
+    assert np.isnan(contrary[SCALARS.index("l1_bound")])
 
 
 def test_a_shell_holds_its_upper_edge():

@@ -137,6 +137,7 @@ MISTAKES = [
     (CLEAN + "      - nowhere.py:Mine\n", "there is no file"),
     (CLEAN + "      - {name: 'sklearn.svm:SVC', params: {C: {scale: 2}}}\n", "no theory gives this exponent"),
     (CLEAN + "    points: [[0.1, 0.2]]\n", "give each point d coordinates"),
+    (CLEAN + "    points: [0.5, 5]\n", "give coordinates from 0 to 1"),
     (edited("    d: 1", "\td: 1"), "indent with spaces"),
     (CLEAN.replace("fast", "é").encode("latin-1"), "save it as UTF-8"),
     ("", "there are no studies"),

@@ -20,7 +20,11 @@ def test_awkward_names_stay_text_in_the_browser_and_in_latex(lab):
 
     estimators = [{"name": "knn", "label": label} for label in LABELS]
     gap = {"name": "gap", "family": "gap", "alpha": "inf", "n": [20, 40, 80], "replicates": 200}
-    lab.study(SMALL | {"name": "../<b>{x}, y=1", "estimators": estimators, "replicates": 60}, SMALL | gap)
+    lab.study(
+        SMALL | {"name": "../<b>{x}, y=1", "estimators": estimators, "replicates": 60},
+        SMALL | gap,
+        SMALL | {"name": "cube", "family": "hypercube", "d": 2},
+    )
     lab("run")
     assert {path.name for path in lab.folder.iterdir()} == {
         ".snakemake",
@@ -47,7 +51,7 @@ def test_awkward_names_stay_text_in_the_browser_and_in_latex(lab):
     assert heading.startswith("../<b>{x}, y=1")
 
     tables = "\n\n".join(table.read_text() for table in lab.folder.glob("results/*/rates.tex"))
-    assert tables.count(r"\toprule") == 2
+    assert tables.count(r"\toprule") == 3
     (lab / "paper.tex").write_text(
         rf"\documentclass{{article}}\usepackage{{booktabs}}\begin{{document}}{tables}\end{{document}}"
     )

@@ -1,7 +1,7 @@
 """An `Estimator` is an entry of a study file. Tuned to one cell and sample size, it becomes a `Rule`."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from typing import Annotated, Any, ClassVar, NamedTuple
 
 import numpy as np
@@ -39,6 +39,11 @@ class Rule(ABC):
     version: ClassVar[str]
     """A name and a number in every job's hash. Raise the number when a change moves any result."""
     streamed: ClassVar[bool] = True
+
+    @property
+    def tuning(self) -> dict[str, Any]:
+        """The values in use, under their keys in the study file."""
+        return asdict(self)
 
     def is_predictable(self, d: int) -> bool:
         """Whether this is a local polynomial whose risk can be computed without simulation."""

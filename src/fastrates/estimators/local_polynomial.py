@@ -51,6 +51,10 @@ class CrossValidatedFit(WholeSampleRule):
 
     version = "cross_validated_fit/1"
 
+    @property
+    def tuning(self) -> dict[str, Any]:
+        return {"bandwidth": "cv", **super().tuning}
+
     def fit_predict(self, X: Floats, y: Floats, queries: Floats, seed: int) -> Prediction:
         from fastrates.smoothing.selection import cross_validated_bandwidth
 

@@ -36,6 +36,10 @@ class OwnRule(WholeSampleRule):
 
     version = "own_rule/1"
 
+    @property
+    def tuning(self) -> dict[str, Any]:
+        return self.params
+
     def _build(self, seed: int) -> Any:
         """A fresh model. Every `random_state` that the study leaves open takes the replicate's seed."""
         factory = self.code.load()

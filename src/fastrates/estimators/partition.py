@@ -1,10 +1,13 @@
 """`partition`: the mean label in the cell of a grid, of width n^(−1/(2b+d)), b = min(β, 1).
 
 Each replicate shifts the grid at random. A fixed grid would put an edge on a flat decision boundary at
-some n and not at others, and the risk would jump with n instead of following a rate.
+some n and not at others, and the risk would jump with n instead of following a rate. Under α = ∞ the
+grid stays put, since a shifted one cuts slivers off the support, whose risk falls only like n^−2.
 """
 
 from dataclasses import dataclass
+from math import isinf
+from typing import Any
 
 import numpy as np
 
@@ -19,7 +22,8 @@ class Partition(LocalAverage):
     width: Tuned = PositiveTuning()
 
     def rule(self, family: Family) -> Rule:
-        return CellMean(width(self.width, family, self.smoothness(family), scale=1) / 2, kernel="uniform")
+        rule = AlignedCellMean if isinf(family.alpha) else CellMean
+        return rule(width(self.width, family, self.smoothness(family), scale=1) / 2, kernel="uniform")
 
 
 @dataclass(frozen=True)
@@ -27,6 +31,10 @@ class CellMean(WindowFit):
     """A cell is the uniform window about its centre."""
 
     version = "cell_mean/1"
+
+    @property
+    def tuning(self) -> dict[str, Any]:
+        return {"width": 2 * self.window(1).bandwidth[0]}
 
     def is_predictable(self, d: int) -> bool:
         return False
@@ -39,3 +47,12 @@ class CellMean(WindowFit):
         d = queries.shape[1]
         side, origin = 2 * np.array(self.window(d).bandwidth), self.origin(d, seed)
         return (np.floor(queries / side - origin) + origin + 0.5) * side
+
+
+@dataclass(frozen=True)
+class AlignedCellMean(CellMean):
+    version = "aligned_cell_mean/1"
+
+    def origin(self, d: int, seed: int) -> Floats:
+        # A window holds both of its edges. A hair's shift puts a point on an edge into one cell only.
+        return np.full(d, -1e-9)

@@ -36,7 +36,7 @@ class Hypercube(Family):
 
     @property
     def q(self) -> int:
-        return round(self.n ** (1 / (2 * self.beta + self.d)))
+        return max(2, round(self.n ** (1 / (2 * self.beta + self.d))))
 
     @property
     def m(self) -> int:

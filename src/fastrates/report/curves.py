@@ -5,10 +5,10 @@ from itertools import pairwise
 
 import numpy as np
 
-from fastrates.report.style import GREY, PREDICTED, THEORY, Panel, Subject
+from fastrates.report.style import DASH_DOT, PREDICTED, THEORY, Panel, Subject
 from fastrates.report.wording import METRIC_NAMES, cell_title
 from fastrates.results.fits import Fit
-from fastrates.results.means import LogMeans, fittable, zero_bound
+from fastrates.results.means import LogMeans, fittable
 from fastrates.results.selection import Series
 
 
@@ -53,8 +53,13 @@ def _measured(subject: Subject, panel: Panel, series: Series) -> None:
         panel.plot(series.n[sparse], mean[sparse], linestyle="", markerfacecolor="none", **look)
         panel.explain("few nonzero replicates", linestyle="", marker="o", markerfacecolor="none")
     if (zero := mean == 0).any():
+        bounds = series.upper_bound(subject.metric)[zero]
         bound: dict = {"linestyle": "", "marker": "v", "markersize": 6, "markerfacecolor": "none"}
-        panel.plot(series.n[zero], zero_bound(np.sum(draws[zero] == 0, axis=1)), color=look["color"], **bound)
+        panel.plot(series.n[zero], bounds, color=look["color"], **bound)
+        for n, top in zip(series.n[zero], bounds, strict=True):
+            # The mean lies anywhere from the bound down to zero, so a line runs on to the axis.
+            line = {"arrowstyle": "-", "color": look["color"], "linewidth": 0.6, "shrinkB": 0}
+            panel.axes.annotate("", (n, 0), (n, top), ("data", "axes fraction"), "data", arrowprops=line)
         panel.explain("all zero: 95% upper bound", **bound)
 
 
@@ -68,7 +73,7 @@ def risk(subject: Subject, panel: Panel, group: list[Series]) -> None:
     for series in group:
         _measured(subject, panel, series)
     if "floor" in group[0].values and subject.metric == "excess_risk":
-        panel.plot(group[0].n, group[0]["chance"], "chance", color="black", linestyle="-.", linewidth=0.9)
+        panel.plot(group[0].n, group[0]["chance"], "chance", color="black", **DASH_DOT)
         panel.plot(group[0].n, group[0]["floor"], "floor", color="black", **THEORY)
         return
     _guides(subject, panel, group)
@@ -80,16 +85,16 @@ def risk(subject: Subject, panel: Panel, group: list[Series]) -> None:
 
 
 def _guides(subject: Subject, panel: Panel, group: list[Series]) -> None:
-    """Each fitted exp(−cn), and a line for each exponent of the theory, just above the curves that have it."""
+    """Each fitted exp(−cn), and a line for each exponent of the theory, just above its curves."""
     levels: dict[float, float] = {}
     for series in group:
         record, logs = subject.record(series), np.log(_positive(series.mean(subject.metric)))
         if record["model"] == "exponential" and not np.isnan(record["rate"]):
             n = series.n[series.n <= record["n_max"]]
-            level = np.nanmean(logs[: len(n)] + record["rate"] * n)
-            panel.plot(n, np.exp(level - record["rate"] * n), "fitted exp(−cn)", color="black", **THEORY)
+            level = float(np.nanmean(logs[: len(n)] + record["rate"] * n))
+            panel.plot(n, np.exp(level - record["rate"] * n), "fitted exp(−cn)", color="black", **DASH_DOT)
         elif np.isfinite(theory := record["theory"]) and np.isfinite(logs).any():
-            level = np.nanmean(logs + theory * np.log(series.n))
+            level = float(np.nanmean(logs + theory * np.log(series.n)))
             levels[theory] = max(level, levels.get(theory, level))
     for theory, level in levels.items():
         n = group[0].n
@@ -110,12 +115,15 @@ def prediction(subject: Subject, panel: Panel, group: list[Series]) -> None:
     _frame(subject, panel, group[0])
     for series in group:
         _measured(subject, panel, series)
-    for series in group:
-        (n, risks), colour = _predicted_curve(series), subject.looks[series.label]["color"]
-        panel.plot(n, risks, color=colour, **PREDICTED)
-        panel.plot(
-            n, risks[-1] * (n / n[-1]) ** -subject.record(series)["theory"], color=colour, alpha=0.6, **THEORY
-        )
+    curves = [(series, *_predicted_curve(series)) for series in group]
+    for series, n, risks in curves:
+        panel.plot(n, risks, color=subject.looks[series.label]["color"], **PREDICTED)
+    panel.axes.set_ylim(
+        panel.axes.get_ylim()
+    )  # the theory's line is anchored far out, and may start very high
+    for series, n, risks in curves:
+        line = risks[-1] * (n / n[-1]) ** -subject.record(series)["theory"]
+        panel.plot(n, line, color=subject.looks[series.label]["color"], alpha=0.6, **THEORY)
     panel.explain("predicted", **PREDICTED)
     panel.explain("slope of the theory", **THEORY)
 
@@ -135,16 +143,19 @@ def local_slopes(subject: Subject, panel: Panel, group: list[Series]) -> None:
         panel.plot(middles, slope, series.label, **look)
         panel.axes.vlines(middles, low, high, color=look["color"], linewidth=0.7)
         shown += [*slope]
-        if np.isfinite(theory := subject.record(series)["theory"]):
-            panel.axes.axhline(theory, color=look["color"] if len(group) > 1 else GREY, **THEORY)
-            shown.append(theory)
+        record = subject.record(series)
+        if np.isfinite(record["theory"]):
+            panel.axes.axhline(record["theory"], color="black", **THEORY)
+            panel.explain("theory", color="black", **THEORY)
+            shown.append(record["theory"])
         if _is_predicted(subject, series):
             n, risks = _predicted_curve(series)
-            slopes = -np.diff(np.log(risks)) / np.diff(np.log(n))
-            panel.plot(np.sqrt(n[1:] * n[:-1]), slopes, color=look["color"], **PREDICTED)
+            # The far slopes explain a miss. Otherwise they would only squeeze the measurements aside.
+            near = slice(
+                None if record["verdict"] in ("preasymptotic", "faster", "slower") else len(series.n)
+            )
+            slopes = -np.diff(np.log(risks[near])) / np.diff(np.log(n[near]))
+            panel.plot(np.sqrt(n[near][1:] * n[near][:-1]), slopes, color=look["color"], **PREDICTED)
+            panel.explain("predicted", **PREDICTED)
             shown += [*slopes[np.isfinite(slopes)]]
     panel.axes.set_ylim(min(shown) - 0.15, max(shown) + 0.15)
-    if any(np.isfinite(subject.record(series)["theory"]) for series in group):
-        panel.explain("theory", **THEORY)
-    if any(_is_predicted(subject, series) for series in group):
-        panel.explain("predicted", **PREDICTED)

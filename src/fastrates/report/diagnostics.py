@@ -4,7 +4,7 @@ import numpy as np
 from matplotlib import colormaps
 
 from fastrates.report.style import COLOURS, MARKERS, THEORY, Panel, Subject, look
-from fastrates.report.wording import cell_title
+from fastrates.report.wording import cell_title, shortened
 from fastrates.results.concentration import fit_concentration, scaled_errors, tail
 from fastrates.results.selection import Series
 from fastrates.results.verdicts import size
@@ -18,12 +18,12 @@ _BOUNDS = {
 
 
 def _title(series: Series, more: str = "") -> str:
-    return f"{series.label}{more}\n{cell_title(*series.cell)}"
+    return f"{shortened(series.label)}{more}\n{cell_title(*series.cell)}"
 
 
 def concentrated(subject: Subject) -> list[tuple[Series, int]]:
     pairs = ((series, point) for series in subject.series for point in range(len(series["point"])))
-    return [pair for pair in pairs if np.isfinite(fit_concentration(*pair)[1])]
+    return [pair for pair in pairs if any(len(tail(row)[0]) for row in scaled_errors(*pair))]
 
 
 def concentration(subject: Subject, panel: Panel, item: tuple[Series, int]) -> None:
@@ -37,9 +37,10 @@ def concentration(subject: Subject, panel: Panel, item: tuple[Series, int]) -> N
             panel.plot(thresholds, shares, f"n = {size(series.n[i])}", color=colour, **marks)
             furthest = max(furthest, thresholds[-1])
     c1, c2 = fit_concentration(series, point)
-    ends = np.array([0, furthest or 3 / c2])
-    panel.plot(ends, c1 * np.exp(-c2 * ends), "C₁ exp(−C₂ aₙδ²)", color="black", **THEORY)
-    constants = f"C₁ = {c1:.2g}, C₂ = {c2:.3g}"
+    constants = "no common constants"
+    if np.isfinite(c2):
+        ends, constants = np.array([0, furthest]), f"C₁ = {c1:.2g}, C₂ = {c2:.2g}"
+        panel.plot(ends, c1 * np.exp(-c2 * ends), "C₁ exp(−C₂ aₙδ²)", color="black", **THEORY)
     panel.axes.text(0.97, 0.95, constants, ha="right", va="top", transform=panel.axes.transAxes)
     more = f", point {series['point'][point]}" * (len(series["point"]) > 1)
     panel.axes.set(yscale="log", xlabel="aₙδ²", ylabel="P(|η̂ − η| ≥ δ)", title=_title(series, more))

@@ -5,8 +5,8 @@ from collections import defaultdict
 import numpy as np
 
 from fastrates.report.style import COLOURS, GREY, Panel, Subject
-from fastrates.report.wording import METRIC_NAMES, Record
-from fastrates.results.selection import study_of
+from fastrates.report.wording import METRIC_NAMES, Record, shortened
+from fastrates.theory import regime_borders
 
 _VERDICTS = {
     "agrees": {"marker": "o", "color": COLOURS[0]},
@@ -40,7 +40,7 @@ def exponents(subject: Subject, panel: Panel, records: list[Record]) -> None:
     values = [record[key] for record in records for key in ("theory", "rate")]
     ends, tolerance = (
         np.array([min(values) - 0.15, max(values) + 0.15]),
-        study_of(subject.dataset)["tolerance"],
+        subject.tolerance,
     )
     panel.plot(ends, ends, f"theory ± {tolerance:g}", color=GREY, linestyle="--", linewidth=0.8, zorder=1)
     panel.axes.fill_between(ends, ends - tolerance, ends + tolerance, color=GREY, alpha=0.12, linewidth=0)
@@ -57,11 +57,10 @@ def planes(subject: Subject) -> list[list[Record]]:
 
 
 def regimes(subject: Subject, panel: Panel, records: list[Record]) -> None:
-    """Model A is fast above αβ = d/2 and super-fast above (α − 1)β = d."""
     d = records[0]["d"]
     right, top = (1.2 * max(3, *(record[key] for record in records)) for key in ("alpha", "beta"))
     beta = np.linspace(top / 500, top, 500)
-    borders = [0 * beta, d / (2 * beta), 1 + d / beta, 0 * beta + np.inf]
+    borders = [0 * beta, *regime_borders(beta, d), 0 * beta + np.inf]
     for i, (name, shade) in enumerate({"slow": "1", "fast": "0.92", "super-fast": "0.8"}.items()):
         left_edge, right_edge = borders[i].clip(max=right), borders[i + 1].clip(max=right)
         panel.axes.fill_betweenx(beta, left_edge, right_edge, color=shade, linewidth=0, zorder=0)
@@ -73,6 +72,7 @@ def regimes(subject: Subject, panel: Panel, records: list[Record]) -> None:
         if points := [(r["alpha"], r["beta"]) for r in records if r["verdict"] == verdict]:
             alphas, betas = np.transpose(points)
             panel.plot(alphas, betas, verdict, linestyle="", markersize=5.5, clip_on=False, **look)
+    panel.explain("regimes of the plug-in rule", linestyle="", marker="s", markersize=7, color="0.8")
     panel.plot(d / beta, beta, "αβ = d, the end of the lower bound", color=GREY, linestyle=":")
     panel.axes.set(xlim=(0, right), ylim=(0, top), xlabel="margin exponent α", ylabel="smoothness β")
-    panel.axes.set_title(f"{records[0]['estimator']}, d = {d}")
+    panel.axes.set_title(f"{shortened(records[0]['estimator'])}, d = {d}")

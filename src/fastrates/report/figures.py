@@ -1,6 +1,5 @@
 """The kinds of figure, and how they are drawn and saved."""
 
-import warnings
 from collections.abc import Callable, Iterator
 from functools import partial
 from io import BytesIO
@@ -8,30 +7,29 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import xarray as xr
-from matplotlib import rc_context
 from matplotlib.figure import Figure
 
 from fastrates.report import curves, diagnostics, exponents, samples
-from fastrates.report.style import RC, Panel, Subject, figure_of
+from fastrates.report.catalogue import CAPTIONS, file_names
+from fastrates.report.style import Panel, Subject, figure_of
 from fastrates.results.layout import Layout, publish
+from fastrates.results.selection import check_word, study_of
 from fastrates.study.grid import Grid
-from fastrates.theory import METRICS
-from fastrates.typed import suggestion
 
 PANELS = 12
 """Panels in one file. Further ones go to `risk-2.pdf` and so on."""
+_FORMATS = {"pdf": {"CreationDate": None}, "png": None}
 
 
 class Kind(NamedTuple):
     items: Callable[[Subject], list[Any]]
     draw: Callable[[Subject, Panel, Any], None]
-    most_files: int = 1
 
 
 KINDS = {
-    "risk": Kind(curves.cells, curves.risk, most_files=10),
+    "risk": Kind(curves.cells, curves.risk),
     "exponents": Kind(exponents.comparable_metrics, exponents.exponents),
-    "local_slopes": Kind(curves.sloped_cells, curves.local_slopes, most_files=5),
+    "local_slopes": Kind(curves.sloped_cells, curves.local_slopes),
     "prediction": Kind(curves.predicted_cells, curves.prediction),
     "regimes": Kind(exponents.planes, exponents.regimes),
     "concentration": Kind(diagnostics.concentrated, diagnostics.concentration),
@@ -40,15 +38,24 @@ KINDS = {
 }
 
 
-def draw_figure(dataset: xr.Dataset, kind: str = "risk", metric: str = "excess_risk") -> Figure:
-    """One figure of a dataset, or of any part selected from it, with its rates fitted anew."""
-    for word, known in ((kind, KINDS), (metric, METRICS)):
-        if word not in known:
-            raise ValueError(f"there is no figure of {word!r}; {suggestion(word, known)}")
-    subject = Subject(dataset, metric)
+def draw_figure(
+    dataset: xr.Dataset, kind: str = "risk", metric: str | None = None, tolerance: float | None = None
+) -> Figure:
+    """One figure of a dataset, or of any part selected from it, with its rates fitted anew.
+
+    `metric` is that of `risk`, `local_slopes` and `regimes`, and by default the first in the dataset.
+    """
+    check_word(kind, KINDS)
+    subject = _subject(dataset, metric, tolerance)
     if not (items := KINDS[kind].items(subject)):
         raise ValueError(f"this dataset has nothing for a figure of {kind!r}")
     return figure_of(items, partial(KINDS[kind].draw, subject), _note(dataset))
+
+
+def _subject(dataset: xr.Dataset, metric: str | None = None, tolerance: float | None = None) -> Subject:
+    metrics = dataset["metric"].values.ravel().tolist()
+    check_word(metric := metric or metrics[0], metrics)
+    return Subject(dataset, metric, study_of(dataset)["tolerance"] if tolerance is None else tolerance)
 
 
 def _note(dataset: xr.Dataset) -> str:
@@ -56,12 +63,14 @@ def _note(dataset: xr.Dataset) -> str:
 
 
 def _all_figures(dataset: xr.Dataset, grid: Grid, layout: Layout) -> Iterator[tuple[str, Figure]]:
-    subject = Subject(dataset)
+    subject = _subject(dataset)
     for name, kind in KINDS.items():
         items = kind.items(subject)
-        for page, start in enumerate(range(0, len(items), PANELS)[: kind.most_files], 1):
-            figure = figure_of(items[start : start + PANELS], partial(kind.draw, subject), _note(dataset))
-            yield name if page == 1 else f"{name}-{page}", figure
+        for file, start in zip(file_names(name), range(0, len(items), PANELS), strict=False):
+            shown = len(file_names(name)) * PANELS
+            cut = [f"The first {shown} of {len(items)} panels"] * (len(items) > shown)
+            note = ". ".join(filter(None, [_note(dataset), *cut]))
+            yield file, figure_of(items[start : start + PANELS], partial(kind.draw, subject), note)
     if pictures := samples.pictured(grid, layout.stored_keys()):
         yield "sample", figure_of(pictures, samples.sample)
 
@@ -69,15 +78,12 @@ def _all_figures(dataset: xr.Dataset, grid: Grid, layout: Layout) -> Iterator[tu
 def write_figures(dataset: xr.Dataset, grid: Grid, layout: Layout) -> list[Path]:
     """Save every figure that applies as PDF and PNG, and remove those of ours that no longer do."""
     folder, written = layout.study(grid.name) / "figures", []
-    with rc_context(RC), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing")
-        for name, figure in _all_figures(dataset, grid, layout):
-            for suffix, metadata in (("pdf", {"CreationDate": None}), ("png", None)):
-                figure.savefig(content := BytesIO(), format=suffix, dpi=150, metadata=metadata)
-                written.append(folder / f"{name}.{suffix}")
-                publish(written[-1], content.getvalue())
-    for name in [*KINDS, "sample"]:
-        for page in ["", *(f"-{number}" for number in range(2, 11))]:
-            for outdated in {folder / f"{name}{page}.{suffix}" for suffix in ("pdf", "png")} - set(written):
-                outdated.unlink(missing_ok=True)
+    for name, figure in _all_figures(dataset, grid, layout):
+        for suffix, metadata in _FORMATS.items():
+            figure.savefig(content := BytesIO(), format=suffix, dpi=150, metadata=metadata)
+            written.append(folder / f"{name}.{suffix}")
+            publish(written[-1], content.getvalue())
+    names = (name for kind in CAPTIONS for name in file_names(kind))
+    for outdated in {folder / f"{name}.{suffix}" for name in names for suffix in _FORMATS} - set(written):
+        outdated.unlink(missing_ok=True)
     return written

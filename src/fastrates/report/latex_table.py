@@ -1,6 +1,7 @@
 """The rates of the excess risk as a tabular that needs only the booktabs package."""
 
 import re
+from math import isnan
 
 from pylatexenc.latexencode import unicode_to_latex
 
@@ -13,36 +14,55 @@ _HEADINGS = {
     "d": "$d$",
     "rate": "Rate",
     "95% interval": r"95\% interval",
+    "drift": "Drift",
     "theory": "Theory",
     "verdict": "Verdict",
 }
 _MATH = {"∞": r"\infty", "exp(−cn)": "e^{-cn}"}
 
 
-def latex_table(records: list[Record], partial: bool) -> str:
-    records = [r for r in records if r["metric"] == "excess_risk" and r["verdict"] != "skipped"]
-    body = [" & ".join(_cell(key, row[key]) for key in _HEADINGS) + r" \\" for row in map(readable, records)]
+def latex_table(records: list[Record], positions: list[float], partial: bool) -> str:
+    """With `positions`, one for each curve, the theory is a floor's slope and the table says so."""
+    headings, rows, kept = _HEADINGS | ({"position": "Position"} if positions else {}), [], []
+    for i, record in enumerate(record for record in records if record["metric"] == "excess_risk"):
+        if record["verdict"] != "skipped":
+            position = (
+                MISSING if not positions or isnan(positions[i]) else f"{round(positions[i], 2) + 0.0:.2f}"
+            )
+            row = readable(record) | {"position": position}
+            # The position has a column. Any other remark could change how a reader takes the verdict.
+            marked = any(not remark.startswith("it stands") for remark in record["reason"].split("; ")[1:])
+            rows.append(
+                [_cell(key, row[key]) + r"$^\dagger$" * (marked and key == "verdict") for key in headings]
+            )
+            kept.append(record)
+
     notes = ["Partial results."] * partial
-    if fitted := [record for record in records if record["n_max"]]:
+    if fitted := [record for record in kept if record["n_max"]]:
         low, high = min(r["n_min"] for r in fitted), max(r["n_max"] for r in fitted)
         replicates = min(record["replicates"] for record in fitted)
         notes.append(
             f"Excess risk for $n$ from {low:,} to {high:,}, with at least {replicates:,} replicates each."
         )
-    return "\n".join(
-        [
-            r"% Needs \usepackage{booktabs}.",
-            r"\begin{tabular}{lrrrrcrl}",
-            r"\toprule",
-            " & ".join(_HEADINGS.values()) + r" \\",
-            r"\midrule",
-            *body,
-            r"\bottomrule",
-            rf"\multicolumn{{{len(_HEADINGS)}}}{{l}}{{\footnotesize {' '.join(notes)}}}",
-            r"\end{tabular}",
-            "",
-        ]
-    )
+    if positions:
+        notes.append(
+            "Theory is the slope of the minimax floor. Position runs from the floor (0) to chance (1)."
+        )
+    if any("dagger" in cell for row in rows for cell in row[1:]):
+        notes.append(r"$^\dagger$With a reservation, which the full table states.")
+    lines = [" & ".join(row) + r" \\" for row in [list(headings.values()), *rows]]
+    footer = [rf"\multicolumn{{{len(headings)}}}{{l}}{{\footnotesize {note}}} \\" for note in notes]
+    begin = rf"\begin{{tabular}}{{lrrrrcrrl{'r' * bool(positions)}}}"
+    parts = [
+        r"% Needs \usepackage{booktabs}.",
+        begin,
+        r"\toprule",
+        lines[0],
+        r"\midrule",
+        *lines[1:],
+        r"\bottomrule",
+    ]
+    return "\n".join([*parts, *footer, r"\end{tabular}", ""])
 
 
 def _cell(key: str, text: str) -> str:

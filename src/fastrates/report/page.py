@@ -2,13 +2,13 @@
 
 import json
 from base64 import b64encode
-from pathlib import Path
 from typing import Any
 
 import xarray as xr
 import yaml
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from fastrates.report.catalogue import CAPTIONS, file_names
 from fastrates.report.csv_table import csv_table
 from fastrates.report.latex_table import latex_table
 from fastrates.report.text_tables import markdown_table
@@ -17,18 +17,6 @@ from fastrates.results.layout import Layout, publish
 from fastrates.results.pairs import COLUMNS, compare_estimators
 from fastrates.results.rates import fit_rates
 from fastrates.results.selection import Series, each_series, study_of
-
-_CAPTIONS = {
-    "risk": "Mean excess risk against n, with 95% bands.",
-    "exponents": "Measured exponents, with 95% intervals, against those of the theory.",
-    "local_slopes": "The exponent between neighbouring sample sizes, with 95% intervals.",
-    "prediction": "The risk predicted without simulation, through the measurements and on to n = 10¹².",
-    "regimes": "The verdict of each cell, over the regimes of the plug-in rule.",
-    "concentration": "Tails of η̂ − η. Under Theorem 1 the curves of all n fall together.",
-    "peeling": "The share of the excess risk in each dyadic shell of |η − 1/2|. Darker is more.",
-    "inequalities": "The excess risk between its bounds. The gap to each is its slack.",
-    "sample": "The first sample of a job, with the Bayes boundary and the fitted one.",
-}
 
 
 def write_report(datasets: list[xr.Dataset], layout: Layout) -> None:
@@ -47,7 +35,7 @@ def _tabulate(dataset: xr.Dataset, layout: Layout) -> dict[str, Any]:
     records, pairs = rates.to_dict("records"), compare_estimators(dataset).to_dict("records")
     publish(folder / "rates.csv", csv_table(rates.columns, records))
     publish(folder / "rates.md", markdown_table(records, partial))
-    publish(folder / "rates.tex", latex_table(records, partial))
+    publish(folder / "rates.tex", latex_table(records, _positions(dataset), partial))
     publish(folder / "ratios.csv", csv_table(COLUMNS, pairs))
 
     largest = {tuple(pair[key] for key in COLUMNS[:5]): pair for pair in pairs if pair["replicates"]}
@@ -63,16 +51,17 @@ def _tabulate(dataset: xr.Dataset, layout: Layout) -> dict[str, Any]:
         "tunings": [_tuning(series) for series in each_series(dataset) if not series.skipped],
         "figures": [
             (caption, b64encode(file.read_bytes()).decode())
-            for name, caption in _CAPTIONS.items()
-            for file in _pages(folder / "figures", name)
+            for name, caption in CAPTIONS.items()
+            for stem in file_names(name)
+            if (file := folder / "figures" / f"{stem}.png").exists()
         ],
         "resolved": yaml.safe_dump(study, sort_keys=False, default_flow_style=None, allow_unicode=True),
     }
 
 
-def _pages(folder: Path, name: str) -> list[Path]:
-    names = [f"{name}.png", *(f"{name}-{page}.png" for page in range(2, 11))]
-    return [folder / name for name in names if (folder / name).exists()]
+def _positions(dataset: xr.Dataset) -> list[float]:
+    """For each curve, its mean position between the floor and chance, in a study that has a floor."""
+    return dataset["position"].mean("n").values.ravel().tolist() if "position" in dataset else []
 
 
 def _ratio(pair: Record) -> dict[str, str]:

@@ -3,24 +3,28 @@
 from math import log
 
 import numpy as np
+from scipy.spatial import KDTree
 
+from fastrates.arrays import Floats
 from fastrates.report.style import GREY, Panel, look
-from fastrates.report.wording import cell_title
+from fastrates.report.wording import cell_title, shortened
 from fastrates.simulation.streams import Replicate
 from fastrates.study.grid import Grid, Row
 from fastrates.study.jobs import Job
 
 MOST_PICTURES = 6
 SHOWN_POINTS = 600
-SLOWEST_FIT = 1.0
-"""Seconds, by the rough cost model. Slower fits belong in jobs, not in the report."""
+LARGEST_N = {True: 10**7, False: 20_000}
+"""By whether the rule is streamed. Larger fits belong in jobs, not in the report."""
 
 
 def pictured(grid: Grid, finished: set[str]) -> list[tuple[Row, Job]]:
     """For each row, the finished job whose n is nearest to 1000."""
     pictures = []
     for row in grid.rows:
-        jobs = [job for job in row.jobs if job.key in finished and job.replicate_seconds < SLOWEST_FIT]
+        jobs = [
+            job for job in row.jobs if job.key in finished and job.family.n <= LARGEST_N[job.rule.streamed]
+        ]
         if jobs and row.cell.d <= 2:
             pictures.append((row, min(jobs, key=lambda job: abs(log(job.family.n / 1000)))))
     return pictures[:MOST_PICTURES]
@@ -28,34 +32,54 @@ def pictured(grid: Grid, finished: set[str]) -> list[tuple[Row, Job]]:
 
 def sample(panel: Panel, item: tuple[Row, Job]) -> None:
     row, job = item
-    replicate = Replicate(job.family, job.seed, 0)
-    X, y = next(replicate.chunks())
-    low, high = np.quantile(X, [0.001, 0.999], axis=0)
-    ticks = np.linspace(low, high, 400 if row.cell.d == 1 else 70).T
-    queries = np.stack(np.meshgrid(*ticks), axis=-1).reshape(-1, row.cell.d)
-    seed = replicate.estimator_seed
-    fit = job.rule.predict(job.rule.summarise(replicate.chunks(), queries, seed), queries, seed)
-    # A rule's labels decide its boundary. Probabilities that agree with them place it more finely.
-    agreeing = fit.eta is not None and np.array_equal(fit.eta >= 0.5, fit.labels)
-    fitted = fit.eta if agreeing and fit.eta is not None else fit.labels.astype(float)
-    truth = 0.5 + replicate.family.g(queries)
-
-    X, y = X[:SHOWN_POINTS], y[:SHOWN_POINTS]
-    heights = X[:, 1] if row.cell.d == 2 else y + np.random.default_rng(0).uniform(-0.04, 0.04, len(y))
+    replicate, flat = Replicate(job.family, job.seed, 0), row.cell.d == 1
+    X, y = (part[:SHOWN_POINTS] for part in next(replicate.chunks()))
+    heights = y + np.random.default_rng(0).uniform(-0.04, 0.04, len(y)) if flat else X[:, 1]
     for label, marks in enumerate([look(1) | {"marker": "x"}, look(0) | {"markerfacecolor": "none"}]):
         thin = {"linestyle": "", "markersize": 2.4, "markeredgewidth": 0.5, "alpha": 0.7}
         panel.plot(X[y == label, 0], heights[y == label], f"Y = {label}", **marks, **thin)
-    lines = {"Bayes": (truth, "--"), "fitted": (fitted, "-")}
-    for name, (values, linestyle) in lines.items():
-        if row.cell.d == 1:
-            panel.plot(ticks[0], values, f"{name} η", color="black", linestyle=linestyle)
-            for crossing in ticks[0][1:][np.diff(values >= 0.5)]:
+    title = f"{shortened(row.label)}, n = {job.family.n:,}\n{cell_title(*row.cell)}"
+    panel.axes.set(xlabel="x₁", ylabel="Y" if flat else "x₂", title=title)
+
+    ticks, queries, supported = _canvas(replicate)
+    try:
+        surfaces = _surfaces(job, replicate, queries[supported])
+    except Exception as error:  # the user's code need not work just beside the support
+        panel.axes.set_xlabel(f"no boundary: {type(error).__name__}")
+        return
+    for name, linestyle in (("Bayes", "--"), ("fitted", "-")):
+        (values, is_eta), surface = surfaces[name], np.full(len(queries), np.nan)
+        surface[supported] = values
+        if flat:
+            if is_eta:
+                panel.plot(ticks[0], surface, f"{name} η", color="black", linestyle=linestyle)
+            x = ticks[0][supported][~np.isnan(values)]
+            for crossing in ((x[1:] + x[:-1]) / 2)[np.diff(values[~np.isnan(values)] >= 0.5)]:
                 panel.axes.axvline(crossing, color=GREY, linestyle=linestyle, linewidth=0.7)
         elif (values >= 0.5).any() and (values < 0.5).any():
-            surface = values.reshape(len(ticks[1]), -1)
-            panel.axes.contour(
-                *ticks, surface, [0.5 - 1e-12], colors="black", linestyles=linestyle, linewidths=1.2
-            )
-        panel.explain(f"{name} boundary", linestyle=linestyle, color=GREY if row.cell.d == 1 else "black")
-    title = f"{row.label}, n = {job.family.n:,}\n{cell_title(*row.cell)}"
-    panel.axes.set(xlabel="x₁", ylabel="x₂" if row.cell.d == 2 else "Y", title=title)
+            lines: dict = {"colors": "black", "linestyles": linestyle, "linewidths": 1.2}
+            panel.axes.contour(*ticks, surface.reshape(len(ticks[1]), -1), [0.5 - 1e-12], **lines)
+        panel.explain(f"{name} boundary", linestyle=linestyle, color=GREY if flat else "black")
+    panel.axes.set(xlim=ticks[0][[0, -1]], ylim=(-0.1, 1.1) if flat else ticks[1][[0, -1]])
+
+
+def _canvas(replicate: Replicate) -> tuple[Floats, Floats, np.ndarray]:
+    """The ticks of a grid over most of the mass, its points, and which of them lie near the support."""
+    X = replicate.family.sample_x(np.random.default_rng(0), 20_000)
+    low, high = np.quantile(X, [0.01, 0.99], axis=0)
+    high, count = np.where(high > low, high, low + 1), 400 if X.shape[1] == 1 else 70
+    ticks = np.linspace(low, high, count).T
+    queries = np.stack(np.meshgrid(*ticks), axis=-1).reshape(-1, X.shape[1])
+    distances, _ = KDTree(X / (high - low)).query(queries / (high - low), distance_upper_bound=2 / count)
+    return ticks, queries, np.isfinite(distances)
+
+
+def _surfaces(job: Job, replicate: Replicate, queries: Floats) -> dict[str, tuple[Floats, bool]]:
+    """For the truth and the fit, values that pass 1/2 at the boundary, and whether they are probabilities."""
+    seed, g = replicate.estimator_seed, replicate.family.g(queries)
+    fit = job.rule.predict(job.rule.summarise(replicate.chunks(), queries, seed), queries, seed)
+    # A rule's labels decide its boundary. Probabilities that agree with them place it more finely.
+    agreeing = fit.eta is not None and ((fit.eta >= 0.5) == fit.labels)[fit.eta != 0.5].all()
+    fitted = (fit.eta, True) if agreeing and fit.eta is not None else (fit.labels.astype(float), False)
+    # Where η = 1/2 on a whole region, there is no Bayes boundary to draw.
+    return {"Bayes": (np.where(g == 0, np.nan, 0.5 + g), True), "fitted": fitted}

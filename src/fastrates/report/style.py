@@ -1,5 +1,6 @@
 """The look of every figure. Colour never carries meaning alone, so figures survive greyscale printing."""
 
+import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -16,12 +17,14 @@ from matplotlib.ticker import FuncFormatter, LogLocator, NullLocator
 from fastrates.report.wording import Record
 from fastrates.results.rates import fit_rates
 from fastrates.results.selection import Series, each_series, study_of
+from fastrates.study.grid import estimators_of
 
 # The palette of Okabe and Ito, which colour-blind readers can tell apart.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
 MARKERS = "os^DPX*<>"
 GREY = "#555555"
 THEORY: dict[str, Any] = {"linestyle": "--", "linewidth": 1}
+DASH_DOT: dict[str, Any] = {"linestyle": "-.", "linewidth": 0.9}
 PREDICTED: dict[str, Any] = {"linestyle": ":", "linewidth": 1.4}
 
 RC: Any = {
@@ -35,6 +38,8 @@ RC: Any = {
     "text.parse_math": False,  # a label with dollar signs stays text
     "pdf.fonttype": 42,
 }
+_TICKS = {2: (1,), 1.2: (1, 3), 0.6: (1, 2, 5), -1: range(1, 10)}
+"""The ticks in each decade, on an axis longer than so many decades."""
 _SUPERSCRIPTS = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
 
 
@@ -47,7 +52,8 @@ class Subject:
     """What the figures of one dataset draw on."""
 
     dataset: xr.Dataset
-    metric: str = "excess_risk"
+    metric: str
+    tolerance: float
 
     @cached_property
     def series(self) -> list[Series]:
@@ -56,7 +62,7 @@ class Subject:
 
     @cached_property
     def records(self) -> list[Record]:
-        return fit_rates(self.dataset).to_dict("records")
+        return fit_rates(self.dataset, self.tolerance).to_dict("records")
 
     @cached_property
     def _by_row(self) -> dict[tuple, Record]:
@@ -70,8 +76,16 @@ class Subject:
     @cached_property
     def looks(self) -> dict[str, dict[str, Any]]:
         """By the order in the study, so that an estimator keeps its look in any selection."""
-        entries = study_of(self.dataset)["estimators"]
-        return {entry.get("label", entry["name"]): look(i) for i, entry in enumerate(entries)}
+        return {label: look(i) for i, label in enumerate(estimators_of(study_of(self.dataset)))}
+
+
+class _StyledFigure(Figure):
+    """Matplotlib settles fonts and ticks when it saves, which may be long after the figure was drawn."""
+
+    def savefig(self, *args: Any, **kwargs: Any) -> None:
+        with rc_context(RC), warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Glyph .* missing")
+            super().savefig(*args, **kwargs)
 
 
 class Panel:
@@ -96,7 +110,7 @@ def figure_of(items: Sequence[Any], draw: Callable[[Panel, Any], None], note: st
     rows, legend = ceil(len(items) / columns), dict[str, Any]()
     width, height = (4.6, 3.2) if len(items) == 1 else (3.0, 2.55)
     with rc_context(RC):
-        figure = Figure()
+        figure = _StyledFigure()
         panels = [figure.add_axes((0, 0, 1, 1)) for _ in items]
         for axes, item in zip(panels, items, strict=True):
             draw(Panel(axes, legend), item)
@@ -119,16 +133,7 @@ def _tidy_log_axes(axes: Axes) -> None:
     for axis in (axes.xaxis, axes.yaxis):
         if axis.get_scale() == "log":
             low, high = axis.get_view_interval()
-            decades = log10(high / low)
-            steps = (
-                (1,)
-                if decades > 2
-                else (1, 3)
-                if decades > 1.2
-                else (1, 2, 5)
-                if decades > 0.6
-                else range(1, 10)
-            )
+            steps = next(steps for decades, steps in _TICKS.items() if log10(high / low) > decades)
             axis.set_major_locator(LogLocator(subs=tuple(steps), numticks=7))
             axis.set_minor_locator(NullLocator())
             axis.set_major_formatter(FuncFormatter(lambda value, _: power_of_ten(value)))

@@ -14,7 +14,7 @@ _MARKUP = re.compile(r"[\\`*\[\]<>|&~$#!]|(?<![^\W_])_|_(?![^\W_])")
 def terminal_table(records: list[Record], partial: bool) -> str:
     """The excess risk, and the reason behind each row that needs one."""
     records = [record for record in records if record["metric"] == "excess_risk"]
-    rows = [{key: text for key, text in readable(record).items() if key != "drift"} for record in records]
+    rows = list(map(readable, records))
     heading = f"{records[0]['study']} ({records[0]['family']}), excess risk{', PARTIAL' * partial}"
     # A skipped cell has the same reason for every estimator.
     notes = dict.fromkeys(

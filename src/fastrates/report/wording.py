@@ -19,6 +19,11 @@ def cell_title(alpha: float, beta: float, d: int) -> str:
     return f"α = {parameter(alpha)}, β = {parameter(beta)}, d = {d}"
 
 
+def shortened(label: str) -> str:
+    """Short enough for the title of a panel."""
+    return label if len(label) <= 26 else f"{label[:12]}…{label[-12:]}"
+
+
 def parameter(value: float) -> str:
     return "∞" if isinf(value) else f"{value:.4g}"
 

@@ -66,4 +66,9 @@ def open_results(path: str | Path) -> "xr.Dataset":
     check_archive_format(path)
     if not is_intact(path):
         raise DamagedResults(f"{path} is damaged; `fastrates run` rebuilds it from the finished jobs")
-    return xr.open_zarr(path, chunks=None).load().drop_encoding()
+    dataset = xr.open_zarr(path, chunks=None).load().drop_encoding()
+    # NumPy's own text type has no missing value, which `where` and `reindex` need.
+    text = {
+        name: array.astype(object) for name, array in dataset.variables.items() if array.dtype.kind == "T"
+    }
+    return dataset.assign(text)

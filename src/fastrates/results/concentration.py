@@ -7,6 +7,8 @@ from fastrates.results.selection import Series
 
 FEWEST_BEYOND = 10
 """The tail is followed only as far as this many errors lie beyond."""
+TOGETHER = 4
+"""The largest ratio between the means of a_n (η̂ − η)² at two sample sizes."""
 
 
 def scaled_errors(series: Series, point: int) -> Floats:
@@ -24,8 +26,15 @@ def tail(errors: Floats) -> tuple[Floats, Floats]:
 
 
 def fit_concentration(series: Series, point: int) -> tuple[float, float]:
-    """With all n pooled, C₂ is the slope of the log tail beyond the median, and C₁ lifts it to a bound."""
-    thresholds, shares = tail(scaled_errors(series, point).ravel())
+    """With all n pooled, C₂ is the slope of the log tail beyond the median, and C₁ lifts it to a bound.
+
+    Both are NaN where the tails do not fall together, since then no constants serve every n.
+    """
+    errors = scaled_errors(series, point)
+    thresholds, shares = tail(errors.ravel())
+    levels = np.ma.masked_invalid(errors).mean(axis=1).compressed()
+    if len(levels) and levels.max() > TOGETHER * levels.min():
+        return np.nan, np.nan
     outer = shares <= 0.5
     if not outer.any() or np.ptp(thresholds[outer]) <= 1e-9 * thresholds.max():
         return np.nan, np.nan

@@ -1,7 +1,6 @@
 """The stores of one study gathered into a labelled dataset, in which every NaN has a stated reason."""
 
 import json
-from dataclasses import fields
 from typing import Any
 
 import numpy as np
@@ -10,15 +9,14 @@ import xarray as xr
 from fastrates.estimators.base import Rule
 from fastrates.results.concentration import fit_concentration
 from fastrates.results.layout import FORMAT_VERSION, Layout
-from fastrates.results.means import zero_bound
 from fastrates.results.rates import fit_rates
 from fastrates.results.selection import each_series
 from fastrates.results.store import read_stores, software_versions
-from fastrates.results.variables import CELL, DRAWS, GATHERED, LANDMARKS, ROW
+from fastrates.results.variables import CELL, GATHERED, LANDMARKS, ROW
 from fastrates.simulation.measurement import POINT_COLUMNS, SCALARS, SHELL_COLUMNS, SHELLS
-from fastrates.study.grid import Grid, Row
+from fastrates.study.grid import Grid, Row, estimators_of
 from fastrates.study.jobs import FAR_SIZES
-from fastrates.theory import METRICS
+from fastrates.theory import METRICS, regime
 
 NO_PROBABILITIES = "done; the rule gives no probabilities, so it has no L1, squared or pointwise error"
 
@@ -29,13 +27,14 @@ def assemble(grid: Grid, layout: Layout) -> xr.Dataset:
     variables = GATHERED | LANDMARKS
     data = {name: np.full([len(coords[dim]) for dim in dims], np.nan) for name, dims in variables.items()}
     data |= {name: np.full(data[name].shape, "", object) for name in ("status", "tuning")}
+    data["regime"] = np.full(data["regime"].shape, "none", object)
     positions = [{value: i for i, value in enumerate(coords[dim].tolist())} for dim in ROW]
 
     def index(*labels: Any) -> tuple[int, ...]:
         return tuple(position[label] for position, label in zip(positions, labels, strict=True))
 
     for cell, reason in grid.skipped.items():
-        for label in grid.labels:
+        for label in coords["estimator"]:
             data["status"][index(label, *cell)] = f"skipped: {reason}"
     whole = True
     for row in grid.rows:
@@ -55,7 +54,7 @@ def assemble(grid: Grid, layout: Layout) -> xr.Dataset:
 
 def _coordinates(grid: Grid) -> dict[str, Any]:
     return {
-        "estimator": np.array(grid.labels, object),
+        "estimator": np.array(list(estimators_of(grid.study)), object),
         **{name: np.array(grid.axis(name)) for name in (*CELL, "n", "seed")},
         "replicate": np.arange(grid.study["replicates"]),
         "point": np.arange(len(grid.study["points"]) or 1),
@@ -68,7 +67,7 @@ def _coordinates(grid: Grid) -> dict[str, Any]:
 def _fill_row(data: dict[str, Any], row: Row, layout: Layout) -> bool:
     """Write one estimator's results in one cell into views of the arrays. True if all of them were there."""
     sizes, seeds = data["status"].shape
-    data["exponent"][:] = row.exponents
+    data["exponent"][:], data["regime"][:] = row.exponents, regime(row.exponents.excess_risk)
     for i, job in enumerate(row.jobs[::seeds]):
         data["tuning"][i], data["a_n"][i] = _describe(job.rule), job.family.n**row.precision
         for name, value in job.family.landmarks().items():
@@ -92,21 +91,19 @@ def _fill_row(data: dict[str, Any], row: Row, layout: Layout) -> bool:
 
 
 def _describe(rule: Rule) -> str:
-    values = {field.name: getattr(rule, field.name) for field in fields(rule) if field.name != "code"}
-    values |= values.pop("params", {})
+    values = rule.tuning
     return ", ".join(f"{key}={v:.4g}" if isinstance(v, float) else f"{key}={v}" for key, v in values.items())
 
 
 def _with_summaries(dataset: xr.Dataset) -> xr.Dataset:
-    count = dataset["excess_risk"].count(DRAWS)
-    mean = dataset["excess_risk"].sum(DRAWS) / count.where(count > 0)
-    dataset["risk_upper_bound"] = zero_bound(count.where(mean == 0))
+    shape, curves = [dataset.sizes[dim] for dim in ROW], list(each_series(dataset))
+    bounds = [series.upper_bound("excess_risk") for series in curves]
+    dataset["risk_upper_bound"] = (*ROW, "n"), np.reshape(bounds, (*shape, -1))
     if "floor" in dataset:
-        dataset["position"] = (mean - dataset["floor"]) / (dataset["chance"] - dataset["floor"])
+        dataset["position"] = (*ROW, "n"), np.reshape([series.position for series in curves], (*shape, -1))
 
-    shape = [dataset.sizes[dim] for dim in ROW]
     points = range(dataset.sizes["point"])
-    constants = np.array([[fit_concentration(s, point) for point in points] for s in each_series(dataset)])
+    constants = np.array([[fit_concentration(series, point) for point in points] for series in curves])
     for i, name in enumerate(("concentration_c1", "concentration_c2")):
         dataset[name] = (*ROW, "point"), constants[..., i].reshape(*shape, -1)
     for name, column in fit_rates(dataset).drop(columns=["study", "family", *ROW, "metric"]).items():

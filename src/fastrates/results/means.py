@@ -25,11 +25,6 @@ class Estimate(NamedTuple):
     high: float = np.nan
 
 
-def zero_bound(replicates: Any) -> Any:
-    """A 95% upper bound on the mean of a risk in [0, 1] that was zero in every replicate."""
-    return 1 - 0.05 ** (1 / replicates)
-
-
 def fittable(draws: Floats) -> Any:
     """For each row, whether its mean rests on enough nonzero replicates."""
     return np.sum(draws > 0, axis=-1) >= FEWEST_NONZERO

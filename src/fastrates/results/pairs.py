@@ -8,7 +8,8 @@ import pandas as pd
 import xarray as xr
 
 from fastrates.results.means import Estimate, fittable, paired_ratio
-from fastrates.results.selection import each_series
+from fastrates.results.selection import check_word, each_series
+from fastrates.theory import METRICS
 
 COLUMNS = [
     "estimator",
@@ -26,6 +27,7 @@ COLUMNS = [
 
 def compare_estimators(dataset: xr.Dataset, metric: str = "excess_risk") -> pd.DataFrame:
     """Each estimator's mean over that of each earlier one, at every cell and n, with a 95% interval."""
+    check_word(metric, METRICS)
     cells = defaultdict(list)
     for series in each_series(dataset):
         if not series.skipped:

@@ -1,7 +1,7 @@
 """Walk through a dataset, or any part that a user has selected, one curve at a time."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,6 +11,7 @@ import xarray as xr
 from fastrates.arrays import Floats
 from fastrates.results.variables import GATHERED, LANDMARKS, ROW
 from fastrates.study.grid import Cell
+from fastrates.typed import suggestion
 
 
 @dataclass(frozen=True)
@@ -36,6 +37,16 @@ class Series:
         """The mean of the finished draws at each n."""
         return np.ma.masked_invalid(self.draws(name)).mean(axis=1).filled(np.nan)
 
+    def upper_bound(self, name: str) -> Floats:
+        """At each n with nothing but zeros, a 95% upper bound on the mean of a risk in [0, 1]. Else NaN."""
+        zeros = np.sum(self.draws(name) == 0, axis=1).clip(1)
+        return np.where(self.mean(name) == 0, 1 - 0.05 ** (1 / zeros), np.nan)
+
+    @property
+    def position(self) -> Floats:
+        """Where the mean risk stands at each n, from the floor (0) to chance (1)."""
+        return (self.mean("excess_risk") - self["floor"]) / (self["chance"] - self["floor"])
+
     def exponent(self, metric: str) -> float:
         return float(self["exponent"][list(self["metric"]).index(metric)])
 
@@ -43,6 +54,11 @@ class Series:
     def skipped(self) -> str | None:
         status = self["status"].flat[0]
         return status.removeprefix("skipped: ") if status.startswith("skipped") else None
+
+
+def check_word(word: str, known: Iterable[str]) -> None:
+    if word not in (known := list(known)):
+        raise ValueError(f"there is no {word!r} here; {suggestion(str(word), known)}")
 
 
 def study_of(dataset: xr.Dataset) -> dict[str, Any]:

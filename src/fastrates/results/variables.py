@@ -16,6 +16,7 @@ GATHERED = {
     "predicted_risk": (*ROW, "n"),
     "extrapolated_risk": (*ROW, "n_far"),
     "exponent": (*ROW, "metric"),
+    "regime": (*ROW, "metric"),
     "a_n": (*ROW, "n"),
 }
 """Filled in from the jobs. Every other variable is computed from these and the landmarks."""

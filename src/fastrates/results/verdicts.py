@@ -1,12 +1,14 @@
-"""The verdict on a fitted rate, with one sentence that says why and what would settle it."""
+"""The verdict on a rate, with one sentence that says why and what would settle it."""
 
-from math import ceil, log
+from math import ceil, isnan, log
 from typing import NamedTuple
 
 import numpy as np
 
-from fastrates.arrays import Floats
+from fastrates.results.evidence import Evidence
 from fastrates.results.fits import Fit
+from fastrates.results.means import FEWEST_NONZERO
+from fastrates.study.limits import SAMPLE_SIZE
 
 TRACKING = 0.25
 """How far a measured risk may lie from the predicted one, beyond its own interval, and still be tracked."""
@@ -17,83 +19,122 @@ class Verdict(NamedTuple):
     reason: str
 
 
-class Forecast(NamedTuple):
-    """The predicted risk at the fitted sizes, and at each power of ten out to 1e12."""
+class _Outlook(NamedTuple):
+    """Whether a larger n brings a rate to the theory, and how that is known."""
 
-    near: Floats
-    far_n: Floats
-    far: Floats
+    settles: bool
+    why: str
 
 
 def size(n: float) -> str:
     return f"{n:.0f}" if n < 1e5 else f"{n:.2g}".replace("e+0", "e").replace("e+", "e")
 
 
-def more_seeds(seeds: int, factor: float) -> str:
+def _more_seeds(evidence: Evidence, factor: float) -> str:
     """How many seeds multiply the replicates by `factor`."""
-    more = max(1, ceil(float(f"{seeds * (factor - 1):.2g}")))
+    more = max(1, ceil(float(f"{len(evidence.series['seed']) * (factor - 1):.2g}")))
     return f"about {more} more seed{'s' * (more > 1)}"
 
 
-def judge_power(fit: Fit, theory: float, tolerance: float, seeds: int, forecast: Forecast | None) -> Verdict:
-    rate, target = fit.rate, f"{theory:.3f} ± {tolerance:g}"
-    if theory - tolerance <= rate.low and rate.high <= theory + tolerance:
-        return Verdict("agrees", f"the interval lies within {target}")
-    if rate.high >= theory - tolerance and rate.low <= theory + tolerance:
-        # The interval has to fit into the room between the estimate and the nearer end, with some to spare.
-        room = max(abs(tolerance - abs(rate.value - theory)), tolerance / 4)
-        needed = more_seeds(seeds, 1.5 * max(1, (rate.high - rate.value) / room) ** 2)
-        return Verdict(
-            "inconclusive", f"the interval straddles an end of {target}, and {needed} should settle it"
-        )
-    beyond = "faster" if rate.value > theory else "slower"
-    early, why = (
-        _by_forecast(fit, theory, tolerance, forecast) if forecast else _by_drift(fit, theory, tolerance)
+def judge(evidence: Evidence) -> Verdict:
+    series, metric = evidence.series, evidence.metric
+    if series.skipped:
+        return Verdict("skipped", f"no such member: {series.skipped.rstrip('.')}")
+    if not evidence.counts.any() and not np.isnan(series["excess_risk"]).all():
+        return Verdict("no_theory", "the rule gives no probabilities, so it has no such error")
+    if isnan(evidence.theory):
+        advice = ", which `expect` would set" * (metric == "excess_risk")
+        return Verdict("no_theory", f"there is no exponent to compare with{advice}")
+    if (sizes := np.count_nonzero(evidence.counts)) < 3:
+        return Verdict("inconclusive", f"a verdict needs 3 sample sizes, and there are results at {sizes}")
+    if evidence.fit is None or evidence.used.sum() < 3:
+        return Verdict("inconclusive", _too_sparse(evidence))
+    return (_judge_exponential if evidence.exponential else _judge_power)(evidence, evidence.fit)
+
+
+def _too_sparse(evidence: Evidence) -> str:
+    if not (evidence.draws > 0).any():
+        return "every replicate is zero, so there is no rate to fit unless a smaller n gives mistakes"
+    first = int(evidence.sparse.argmax())
+    nonzero = int(np.sum(evidence.draws[first] > 0))
+    problem = (
+        f"a fit needs {FEWEST_NONZERO} nonzero risks and n = {size(evidence.series.n[first])} has {nonzero}"
     )
-    side = f"the rate lies {'above' if beyond == 'faster' else 'below'} {target}"
-    if early:
-        return Verdict("preasymptotic", f"{side}, but {why}")
-    return Verdict(beyond, f"{side}{', which an upper bound allows' * (beyond == 'faster')}, and {why}")
+    return f"{problem}, so use smaller n or {_more_seeds(evidence, 4 * FEWEST_NONZERO / max(nonzero, 1))}"
 
 
-def _by_forecast(fit: Fit, theory: float, tolerance: float, forecast: Forecast) -> tuple[bool, str]:
-    upper = fit.halves[1]
-    _, low, high = fit.means.each()[:, upper] / forecast.near[upper]
-    if (high < 1 - TRACKING).any() or (low > 1 / (1 - TRACKING)).any():
-        return False, f"the predicted curve does not track it yet, so try n up to {size(100 * fit.n[-1])}"
-    # Each slope spans two powers of ten, which halves the noise of the quadrature.
-    slopes = np.log(forecast.far[:-2] / forecast.far[2:]) / np.log(forecast.far_n[2:] / forecast.far_n[:-2])
-    outside = np.flatnonzero(np.abs(slopes - theory) > tolerance)
-    if len(outside) and outside[-1] == len(slopes) - 1:
-        return False, f"the predicted slope is {slopes[-1]:.3f} even at n = 1e12, so a larger n will not help"
-    settled = max(forecast.far_n[outside[-1] + 1 if len(outside) else 0], fit.n[upper][0])
-    sizes = f"n from {size(settled)} to {size(100 * settled)}"
-    return True, f"the predicted curve tracks it and settles on the theory for {sizes}"
+def _judge_power(evidence: Evidence, fit: Fit) -> Verdict:
+    rate, theory, tolerance = fit.rate, evidence.theory, evidence.tolerance
+    distance, half, target = abs(rate.value - theory), rate.high - rate.value, f"{theory:.3f} ± {tolerance:g}"
+    if distance + half <= tolerance:
+        return Verdict("agrees", f"the interval lies within {target}")
+    if distance - half <= tolerance:
+        # The interval has to fit between the true rate and the nearer end of the tolerance. While it still
+        # holds the theory, the estimate says little about that room.
+        room = tolerance / 2 if distance < half else max(abs(tolerance - distance), tolerance / 4)
+        needed = _more_seeds(evidence, 1.5 * max(1, half / room) ** 2)
+        reason = f"the interval straddles an end of {target}, and {needed} would probably settle it"
+        return Verdict("inconclusive", reason)
+    outlook = _by_forecast(evidence, fit) or _by_drift(fit, theory, tolerance)
+    side = f"the rate lies {'above' if rate.value > theory else 'below'} {target}"
+    if outlook.settles:
+        return Verdict("preasymptotic", f"{side}, but {outlook.why}")
+    if rate.value > theory:
+        return Verdict("faster", f"{side}, which an upper bound allows, and {outlook.why}")
+    return Verdict("slower", f"{side}, and {outlook.why}")
 
 
-def _by_drift(fit: Fit, theory: float, tolerance: float) -> tuple[bool, str]:
-    toward = fit.drift.high < 0 if fit.rate.value > theory else fit.drift.low > 0
-    if not toward:
-        return (
-            False,
-            f"it shows no drift toward the theory, which n up to {size(100 * fit.n[-1])} would confirm",
-        )
-    before, after = (fit.rate_on(half).value - theory for half in fit.halves)
-    lower, upper = (fit.x[half].mean() for half in fit.halves)
-    settled = fit.n[fit.halves[1]][0]
-    if tolerance < abs(after) < abs(before) and before * after > 0:
+def _by_forecast(evidence: Evidence, fit: Fit) -> _Outlook | None:
+    """None where there is no prediction, it misses the measurements, or it is still on the move far out."""
+    forecast, upper = evidence.forecast, fit.halves[1]
+    with np.errstate(divide="ignore"):
+        _, low, high = fit.means.each()[:, upper] / evidence.series["predicted_risk"][evidence.used][upper]
+    if forecast is None or not ((high >= 1 - TRACKING) & (low <= 1 / (1 - TRACKING))).all():
+        return None
+    outside = np.abs(forecast.slopes - evidence.theory) > evidence.tolerance
+    if not outside[-1]:
+        settled = max(forecast.n[np.flatnonzero(np.r_[True, outside])[-1]], fit.n[upper][0])
+        sizes = f"n from {size(settled)} to {size(100 * settled)}"
+        return _Outlook(True, f"the predicted curve tracks it and settles on the theory for {sizes}")
+    if isnan(evidence.limit):
+        return None
+    where = f"{evidence.limit:.3f} by n = {size(100 * forecast.n[-1])}"
+    return _Outlook(False, f"the predicted slope steadies at {where}, so no larger n brings it to the theory")
+
+
+def _by_drift(fit: Fit, theory: float, tolerance: float) -> _Outlook:
+    side, further = np.sign(fit.rate.value - theory), f"n up to {size(100 * fit.n[-1])}"
+    if max(side * fit.drift.low, side * fit.drift.high) >= 0:
+        return _Outlook(False, f"it shows no drift toward the theory, which {further} would test")
+    lower, upper = (fit.rate_on(half) for half in fit.halves)
+    if max(side * (upper.low - theory), side * (upper.high - theory)) < -tolerance:
+        return _Outlook(False, f"it drifts through the theory and out again, which {further} would test")
+    before, after, settled = (
+        side * (lower.value - theory),
+        side * (upper.value - theory),
+        fit.n[fit.halves[1]][0],
+    )
+    if after > tolerance:
         # The gap is taken to shrink by the same factor with each like step in log n.
-        settled = np.exp(min(upper + (upper - lower) * log(tolerance / abs(after)) / log(after / before), 69))
-    return True, f"it drifts toward the theory and should reach it from about n = {size(settled)}"
+        start, end = (fit.x[half].mean() for half in fit.halves)
+        reached = end + (end - start) * log(tolerance / after) / log(after / before)
+        if reached > log(SAMPLE_SIZE):
+            return _Outlook(False, f"it drifts too slowly to reach the theory by n = {size(SAMPLE_SIZE)}")
+        settled = np.exp(reached)
+    return _Outlook(
+        True, f"it drifts toward the theory, and if that goes on reaches it from about n = {size(settled)}"
+    )
 
 
-def judge_exponential(fit: Fit, seeds: int) -> Verdict:
+def _judge_exponential(evidence: Evidence, fit: Fit) -> Verdict:
     wins = fit.exponential_wins()
     if fit.rate.low > 0 and wins >= 0.95:
         return Verdict("agrees", "the constant c is positive, and exp(-cn) fits better than a power law")
     if fit.rate.high <= 0:
         return Verdict("slower", "the risk does not fall with n, so check the tuning")
     if fit.rate.low > 0 and wins <= 0.05:
-        advice = f"so keep the bandwidth fixed, or try n up to {size(4 * fit.n[-1])}"
+        advice = f"so check that the window does not shrink, or try n up to {size(4 * fit.n[-1])}"
         return Verdict("slower", f"a power law fits better than exp(-cn), {advice}")
-    return Verdict("inconclusive", f"noise hides which model fits, and {more_seeds(seeds, 4)} may settle it")
+    return Verdict(
+        "inconclusive", f"noise hides which model fits, and {_more_seeds(evidence, 4)} may settle it"
+    )

@@ -11,7 +11,8 @@ With e = η̂ − η, and M(t) the weight of the points with 0 < |g| ≤ t, thes
     excess ≥ max_t 2t (disagreement − M(t))          margin_bound
     excess ≤ P(|e| ≥ t0), for α = ∞                  gap_bound (Lemma 2)
 
-Here t runs over the edges of the dyadic shells.
+Here t runs over the edges of the dyadic shells. The upper bounds are NaN for a rule whose mistakes are not
+those of its η̂.
 """
 
 import math
@@ -49,28 +50,24 @@ def evaluation_points(family: Family, edges: Floats, rng: Generator) -> Floats:
 
 
 def measure(family: Family, queries: Floats, weights: Floats, prediction: Prediction) -> Floats:
-    """A replicate's row. The queries are the evaluation points, followed by the chosen points."""
+    """A replicate's row, with no time in it yet. The queries are the evaluation and then the chosen points."""
     g = family.g(queries)
     error = np.full(len(g), np.nan) if prediction.eta is None else prediction.eta - 0.5 - g
     count = len(weights)
     fallback = 0.0 if prediction.fell_back is None else weights @ prediction.fell_back[:count]
-    row = np.empty(POINT_COLUMNS.start + len(g) - count)
-    row[: SECONDS - 1] = _risks(
-        g, weights, prediction.labels, error, math.isinf(family.alpha), row[SHELL_COLUMNS]
-    )
-    row[SECONDS - 1 : SECONDS + 1] = fallback, 0
-    row[POINT_COLUMNS] = error[count:]
-    return row
+    shell_risk = np.zeros(SHELLS)
+    risks = _risks(g, weights, prediction.labels, error, math.isinf(family.alpha), shell_risk)
+    return np.concatenate([(*risks, fallback, 0.0), shell_risk, error[count:]])
 
 
 @kernel("UniTuple(f8, 8)(f8[:], f8[:], b1[:], f8[:], b1, f8[:])")
 def _risks(
     g: Floats, weights: Floats, labels: NDArray[np.bool_], error: Floats, has_gap: bool, shell_risk: Floats
 ) -> tuple[float, ...]:
-    """The metrics and then the bounds. It also fills in `shell_risk`."""
+    """The metrics and then the bounds. It also adds up `shell_risk`."""
     shell_mass = np.zeros(SHELLS)
-    shell_risk[:] = 0
     disagreement, l1, squared, t0 = 0.0, 0.0, 0.0, 0.5
+    plugged_in = True
     for i, weight in enumerate(weights):
         l1 += weight * abs(error[i])
         squared += weight * error[i] ** 2
@@ -80,6 +77,7 @@ def _risks(
             shell_mass[shell] += weight
             t0 = min(t0, abs(g[i]))
             if labels[i] != (g[i] > 0):
+                plugged_in &= abs(error[i]) >= abs(g[i]) - 1e-12
                 disagreement += weight
                 shell_risk[shell] += weight * 2 * abs(g[i])
 
@@ -93,6 +91,7 @@ def _risks(
     gap_bound = 0.0 if has_gap else np.nan
     for i in range(len(weights) if has_gap else 0):
         gap_bound += weights[i] * (abs(error[i]) >= t0)
-    if math.isnan(l1):
-        l2_bound = gap_bound = np.nan
-    return shell_risk.sum(), disagreement, l1, squared, 2 * l1, l2_bound, margin_bound, gap_bound
+    l1_bound = 2 * l1
+    if math.isnan(l1) or not plugged_in:
+        l1_bound = l2_bound = gap_bound = np.nan
+    return shell_risk.sum(), disagreement, l1, squared, l1_bound, l2_bound, margin_bound, gap_bound

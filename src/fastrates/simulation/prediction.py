@@ -9,6 +9,7 @@ E[2|g| Φ(−sign(g) θ₀/σ)]. The cost does not depend on n.
 """
 
 from functools import cache, lru_cache
+from itertools import product
 from typing import cast
 
 import numpy as np
@@ -23,8 +24,8 @@ from fastrates.study.jobs import Curve
 SCOUTS = 256
 POINTS = 768
 BLOCK = 16
-NODES_PER_TERM = 4
-"""A window with fewer nodes in the support cannot be integrated."""
+FEWEST_PER_TERM = 4
+"""The points, and the nodes, that a window needs for each coefficient."""
 
 
 def predicted_curve(curve: Curve) -> Floats:
@@ -34,10 +35,13 @@ def predicted_curve(curve: Curve) -> Floats:
 
 
 def predicted_risk(family: Family, window: Window) -> float:
-    """NaN where the quadrature is too coarse for the basis.
+    """NaN where a window holds too few points for a normal law, or too few nodes for the basis.
 
     A first pass finds the levels at which mistakes happen, and a second puts most of its points there.
     """
+    _, volume, K, U, _ = _quadrature(window)
+    if family.n * (volume @ K) < FEWEST_PER_TERM * U.shape[1]:
+        return np.nan
     edges = family.strata(SCOUTS)
     found = np.convolve(_risk_by_stratum(family, window, edges), np.hanning(15), "same")
     if not found.sum() > 0:
@@ -66,7 +70,7 @@ def _chance_of_mistake(family: Family, window: Window, points: Floats) -> Floats
     inside = x.clip(0, 1)
     density = family.density(inside.T) * (inside == x).all(axis=0)
     g, mass = family.g(inside.T).reshape(len(points), -1), density.reshape(len(points), -1) * (volume * K)
-    coarse = np.count_nonzero(mass, axis=1) < NODES_PER_TERM * terms
+    coarse = np.count_nonzero(mass, axis=1) < FEWEST_PER_TERM * terms
 
     S = (mass @ products).reshape(-1, terms, terms)
     S[coarse] = np.eye(terms)
@@ -104,8 +108,9 @@ def _nodes(window: Window) -> tuple[Floats, Floats]:
 
 @cache
 def _symmetric_sobol(d: int) -> Floats:
-    """Each node with its mirror image, so that the odd terms of g cancel as they do in the integral."""
+    """Each node mirrored in every axis, so that odd terms cancel as in the integral, even at a face."""
     from scipy.stats import qmc
 
-    half = qmc.Sobol(d, rng=0).random({1: 256, 2: 512}.get(d, 2048))
-    return np.concatenate([half, 1 - half]).clip(1e-12, 1 - 1e-12)
+    orthant = qmc.Sobol(d, rng=0).random({1: 512, 2: 1024}.get(d, 4096) >> d).clip(0, 1 - 1e-12)
+    signs = np.array(list(product((-0.5, 0.5), repeat=d)))
+    return (0.5 + signs[:, None] * orthant).reshape(-1, d)

@@ -59,16 +59,17 @@ class Grid:
         return [float(value) for value in self.study[name]] if name == "alpha" else self.study[name]
 
     @property
-    def labels(self) -> list[str]:
-        return [entry.get("label", entry["name"]) for entry in self.study["estimators"]]
-
-    @property
     def jobs(self) -> list[Job]:
         return [job for row in self.rows for job in row.jobs]
 
     @property
     def work(self) -> list[Work]:
         return [work for row in self.rows for work in row.work]
+
+
+def estimators_of(study: dict) -> dict[str, dict]:
+    """The estimators of a resolved study, by label."""
+    return {entry.get("label", entry["name"]): entry for entry in study["estimators"]}
 
 
 def expand(file: StudyFile, document: Document) -> list[Grid]:
@@ -85,6 +86,9 @@ def expand(file: StudyFile, document: Document) -> list[Grid]:
             raise document.mistake(("studies", index, "replicates"), problem)
         if any(len(point) not in (1, d) for point in study.points for d in study.d):
             problem = "give each point d coordinates, or one number that stands for all of them"
+            raise document.mistake(("studies", index, "points"), problem)
+        if ":" not in study.family.name and not all(0 <= x <= 1 for point in study.points for x in point):
+            problem = f"{study.family.name} lives on the unit cube; give coordinates from 0 to 1"
             raise document.mistake(("studies", index, "points"), problem)
     return [_grid(study, index, document) for index, study in enumerate(file.studies)]
 

@@ -1,0 +1,19 @@
+"""The figures of a study, in the order of the report, and the names of their files."""
+
+CAPTIONS = {
+    "risk": "Mean excess risk against n, with 95% bands.",
+    "exponents": "Measured exponents, with 95% intervals, against those of the theory.",
+    "local_slopes": "The exponent between neighbouring sample sizes, with 95% intervals.",
+    "prediction": "The risk predicted without simulation, through the measurements and on to n = 10¹².",
+    "regimes": "The verdict of each cell, over the regimes of the plug-in rule.",
+    "concentration": "Tails of η̂ − η. Under Theorem 1 the curves of all n fall together.",
+    "peeling": "The share of the excess risk in each dyadic shell of |η − 1/2|. Darker is more.",
+    "inequalities": "The excess risk between its bounds. The gap to each is its slack.",
+    "sample": "The first sample of a job, with the Bayes boundary and the fitted one.",
+}
+_MOST_FILES = {"risk": 10, "local_slopes": 5}
+
+
+def file_names(kind: str) -> list[str]:
+    """The names, without a suffix, that the files of one kind may have."""
+    return [kind, *(f"{kind}-{page}" for page in range(2, _MOST_FILES.get(kind, 1) + 1))]
