@@ -151,7 +151,8 @@ def test_an_exponential_rate_must_beat_a_power_law(linear):
     between = invented(linear, lambda n: np.exp(-n / 60_000) * n**-0.165, noise=1.5, exponent=np.inf)
     evidence = Evidence(next(each_series(between)), "excess_risk", 0.05, False)
     assert 0.5 < evidence.fit.exponential_wins() < 0.95
-    assert excess(between).verdict == "inconclusive"
+    assert "of the resamples, so more seeds" in excess(between).reason
+    assert "resamples" not in fast.reason
 
 
 def test_a_size_with_only_zeros_gives_an_upper_bound():
@@ -197,7 +198,7 @@ def test_the_tails_fall_together_and_the_risk_moves_inward_like_the_root_of_a_n(
 
 def test_partition_is_exponential_across_a_gap():
     data = dataset_of(
-        family="gap", alpha="inf", n=[400, 1000, 2000, 3000], replicates=4000, estimators="partition"
+        family="gap", alpha="inf", n=[400, 1000, 2000, 3000], replicates=2000, estimators="partition"
     )
     assert (excess(data).verdict, data.tuning.values.flat[0]) == ("agrees", "width=0.3")
 

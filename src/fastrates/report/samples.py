@@ -43,35 +43,44 @@ def sample(panel: Panel, item: tuple[Row, Job]) -> None:
 
     ticks, queries, supported = _canvas(replicate)
     try:
-        surfaces = _surfaces(job, replicate, queries[supported])
+        surfaces = _surfaces(job, replicate, queries)
     except Exception as error:  # the user's code need not work just beside the support
         panel.axes.set_xlabel(f"no boundary: {type(error).__name__}")
         return
     for name, linestyle in (("Bayes", "--"), ("fitted", "-")):
-        (values, is_eta), surface = surfaces[name], np.full(len(queries), np.nan)
-        surface[supported] = values
+        values, is_eta = surfaces[name]
         if flat:
             if is_eta:
-                panel.plot(ticks[0], surface, f"{name} η", color="black", linestyle=linestyle)
-            x = ticks[0][supported][~np.isnan(values)]
+                panel.plot(
+                    ticks[0],
+                    np.where(supported, values, np.nan),
+                    f"{name} η",
+                    color="black",
+                    linestyle=linestyle,
+                )
+            x = ticks[0][~np.isnan(values)]
             for crossing in ((x[1:] + x[:-1]) / 2)[np.diff(values[~np.isnan(values)] >= 0.5)]:
                 panel.axes.axvline(crossing, color=GREY, linestyle=linestyle, linewidth=0.7)
         elif (values >= 0.5).any() and (values < 0.5).any():
             lines: dict = {"colors": "black", "linestyles": linestyle, "linewidths": 1.2}
-            panel.axes.contour(*ticks, surface.reshape(len(ticks[1]), -1), [0.5 - 1e-12], **lines)
+            panel.axes.contour(*ticks, values.reshape(len(ticks[1]), -1), [0.5 - 1e-12], **lines)
         panel.explain(f"{name} boundary", linestyle=linestyle, color=GREY if flat else "black")
     panel.axes.set(xlim=ticks[0][[0, -1]], ylim=(-0.1, 1.1) if flat else ticks[1][[0, -1]])
 
 
 def _canvas(replicate: Replicate) -> tuple[Floats, Floats, np.ndarray]:
-    """The ticks of a grid over most of the mass, its points, and which of them lie near the support."""
+    """The ticks of a grid over most of the mass, its points, and which of them lie near the support.
+
+    A point away from the support is replaced by the nearest draw, so a boundary runs midway through a gap.
+    """
     X = replicate.family.sample_x(np.random.default_rng(0), 20_000)
     low, high = np.quantile(X, [0.01, 0.99], axis=0)
     high, count = np.where(high > low, high, low + 1), 400 if X.shape[1] == 1 else 70
     ticks = np.linspace(low, high, count).T
     queries = np.stack(np.meshgrid(*ticks), axis=-1).reshape(-1, X.shape[1])
-    distances, _ = KDTree(X / (high - low)).query(queries / (high - low), distance_upper_bound=2 / count)
-    return ticks, queries, np.isfinite(distances)
+    distances, nearest = KDTree(X / (high - low)).query(queries / (high - low))
+    supported = distances < 2 / count
+    return ticks, np.where(supported[:, None], queries, X[nearest]), supported
 
 
 def _surfaces(job: Job, replicate: Replicate, queries: Floats) -> dict[str, tuple[Floats, bool]]:

@@ -33,10 +33,12 @@ def fit_concentration(series: Series, point: int) -> tuple[float, float]:
     errors = scaled_errors(series, point)
     thresholds, shares = tail(errors.ravel())
     levels = np.ma.masked_invalid(errors).mean(axis=1).compressed()
-    if len(levels) and levels.max() > TOGETHER * levels.min():
+    # Errors that never vary have no tail.
+    varied = np.ma.masked_invalid(errors).std(axis=1).compressed() > 1e-9 * levels
+    if not varied.all() or levels.max(initial=0) > TOGETHER * levels.min(initial=np.inf):
         return np.nan, np.nan
     outer = shares <= 0.5
-    if not outer.any() or np.ptp(thresholds[outer]) <= 1e-9 * thresholds.max():
+    if len(set(thresholds[outer])) < 2:
         return np.nan, np.nan
     c2 = -np.polyfit(thresholds[outer], np.log(shares[outer]), 1)[0]
     return float(np.exp(min(700, np.max(np.log(shares) + c2 * thresholds)))), float(c2)

@@ -14,7 +14,7 @@ def remarks(evidence: Evidence, verdict: str) -> Iterator[str]:
     series = evidence.series
     if series.skipped:
         return
-    if verdict == "agrees" and not evidence.exponential:
+    if verdict == "agrees":
         yield from _doubts(evidence)
     if (left_out := evidence.sparse & ~evidence.used).any():
         yield f"the fit leaves out n from {size(series.n[left_out][0])} up, for too few nonzero risks"
@@ -37,6 +37,10 @@ def remarks(evidence: Evidence, verdict: str) -> Iterator[str]:
 def _doubts(evidence: Evidence) -> Iterator[str]:
     """A slope can agree by accident."""
     assert evidence.fit
+    if evidence.exponential:
+        if (wins := evidence.fit.exponential_wins()) < 0.95:
+            yield f"the exponential wins in only {wins:.0%} of the resamples, so more seeds would make sure"
+        return
     rate, drift, tolerance = evidence.fit.rate, evidence.fit.drift, evidence.tolerance
     if rate.low <= 0:
         yield "the risk may not fall at all"

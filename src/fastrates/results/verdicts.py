@@ -128,7 +128,7 @@ def _by_drift(fit: Fit, theory: float, tolerance: float) -> _Outlook:
 
 def _judge_exponential(evidence: Evidence, fit: Fit) -> Verdict:
     wins = fit.exponential_wins()
-    if fit.rate.low > 0 and wins >= 0.95:
+    if fit.rate.low > 0 and wins > 0.5:
         return Verdict("agrees", "the constant c is positive, and exp(-cn) fits better than a power law")
     if fit.rate.high <= 0:
         return Verdict("slower", "the risk does not fall with n, so check the tuning")

@@ -50,7 +50,7 @@ def evaluation_points(family: Family, edges: Floats, rng: Generator) -> Floats:
 
 
 def measure(family: Family, queries: Floats, weights: Floats, prediction: Prediction) -> Floats:
-    """A replicate's row, with no time in it yet. The queries are the evaluation and then the chosen points."""
+    """A replicate's row, with no time in it yet. The chosen points follow the others in the queries."""
     g = family.g(queries)
     error = np.full(len(g), np.nan) if prediction.eta is None else prediction.eta - 0.5 - g
     count = len(weights)
