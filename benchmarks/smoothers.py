@@ -5,8 +5,7 @@ import os
 import subprocess
 import sys
 import tempfile
-import tracemalloc
-from collections.abc import Iterator
+import time
 from functools import partial
 from itertools import product
 
@@ -15,10 +14,7 @@ from timing import Rows, seconds
 
 from fastrates import LocalPolynomialClassifier, LocalPolynomialRegressor
 from fastrates.arrays import Floats
-from fastrates.simulation.streams import CHUNK
-from fastrates.smoothing.solve import local_fit
-from fastrates.smoothing.sums import window_sums
-from fastrates.smoothing.window import MAX_COEFFICIENTS, Window
+from fastrates.smoothing.window import MAX_COEFFICIENTS
 
 FIRST_CALL = """
 import time, numpy as np
@@ -41,57 +37,6 @@ def cube(n: float, d: int, seed: int = 0) -> Floats:
 def prediction_seconds(X: Floats, queries: Floats, *settings: object) -> float:
     y = labels(X)
     return seconds(lambda: LocalPolynomialRegressor(*settings).fit(X, y).predict(queries))
-
-
-def stream(n: int, d: int) -> Iterator[tuple[Floats, Floats]]:
-    rng = np.random.default_rng(0)
-    for start in range(0, n, CHUNK):
-        draws = rng.random((d + 1, min(CHUNK, n - start)))
-        yield draws[:d].T, draws[d]
-
-
-def draw(n: int, d: int) -> None:
-    for _ in stream(n, d):
-        pass
-
-
-def crowded_queries(d: int) -> Floats:
-    """As in a study: a fifth are spread out, and the rest close in on the plane x_1 = 1/2."""
-    queries = cube(513, d, seed=2)
-    queries[:410, 0] = 0.5 + (queries[:410, 0] - 0.5) * np.geomspace(1, 2**-12, 410)
-    return queries
-
-
-def replicate(window: Window, queries: Floats, n: int) -> None:
-    local_fit(window, window_sums(window, queries, stream(n, window.d)), 0.5, n)
-
-
-def streaming() -> Rows:
-    """Sums and solves at 513 queries, drawing excluded, as a multiple of the time to draw the sample."""
-    cases = [("epanechnikov", 0.5, d, beta) for d in (1, 2, 3) for beta in (1, 2, 3, 4) if d < 3 or beta < 3]
-    cases += [("epanechnikov", 1.0, d, beta) for d, beta in ((1, 4), (2, 2), (2, 3), (2, 4), (3, 2))]
-    cases += [(kernel, c, d, 1) for kernel, c in (("gaussian", 0.25), ("uniform", 0.5)) for d in (1, 2, 3)]
-    for kernel, scale, d, beta in cases:
-        row: dict[str, object] = {"kernel": kernel, "scale": scale, "d": d, "degree": beta - 1}
-        for n in (256, 10**4, 10**5, 10**6, 10**7):
-            window = Window((scale * n ** (-1 / (2 * beta + d)),) * d, beta - 1, kernel)
-            works = partial(draw, n, d), partial(replicate, window, crowded_queries(d), n)
-            # Taking turns keeps a busy spell of the machine from falling on one side of the difference.
-            drawing, whole = np.min([[seconds(work) for work in works] for _ in range(2)], axis=0)
-            engine = whole - drawing
-            row[f"ms at {n:.3g}"] = 1e3 * engine
-        yield row | {"÷ drawing": engine / drawing}
-
-
-def memory() -> Rows:
-    """The peak of allocated memory while a stream is summed."""
-    for n in (10**6, 10**7, 10**8):
-        work = partial(replicate, Window((0.1, 0.1), 1), crowded_queries(2))
-        work(10**6)
-        tracemalloc.start()
-        work(n)
-        yield {"n": n, "MB": tracemalloc.get_traced_memory()[1] / 1e6}
-        tracemalloc.stop()
 
 
 def bases() -> Rows:
@@ -119,6 +64,18 @@ def sizes() -> Rows:
         yield {"n": n} | {f"{m:g}": 1e3 * prediction_seconds(X, cube(m, 2, 2), h) for m in (1, 1e2, 1e4, 1e6)}
 
 
+def single_queries() -> Rows:
+    """Milliseconds to predict one query from a fitted local linear model, with h = n^(−1/(4+d))/2."""
+    for n, d in product((1e6, 1e7), (1, 2)):
+        X = cube(n, d)
+        model = LocalPolynomialRegressor(n ** (-1 / (4 + d)) / 2).fit(X, labels(X))
+        model.predict(X[:100])
+        start = time.process_time()
+        model.predict(X[:1])
+        first = time.process_time() - start
+        yield {"n": n, "d": d, "first": 1e3 * first, "later": 1e3 * seconds(partial(model.predict, X[1:2]))}
+
+
 def clusters() -> Rows:
     """Milliseconds to predict at all of 100,000 unevenly spread points in two dimensions, with h = 0.02."""
     rng, X = np.random.default_rng(3), cube(1e5, 2)
@@ -138,6 +95,7 @@ def selection() -> Rows:
     """Seconds to fit a classifier with a cross-validated bandwidth."""
     cases = [(n, d, "epanechnikov") for n, d in product((1e2, 1e3, 1e4, 1e5, 1e6), (1, 2, 3))]
     cases += [(1e7, 1, "epanechnikov"), (1e4, 10, "epanechnikov"), (1e6, 1, "gaussian"), (1e5, 3, "gaussian")]
+    cases += [(n, 4, "epanechnikov") for n in (1e4, 1e5, 1e6)]
     for n, d, kernel in cases:
         X = cube(n, d)
         fit = partial(LocalPolynomialClassifier(kernel=kernel).fit, X, labels(X))
@@ -155,4 +113,4 @@ def compilation() -> Rows:
         yield {"d": d, "bandwidth, degree": options or "cv", "first process": cold, "later": warm}
 
 
-SECTIONS = [streaming, memory, bases, kernels, sizes, clusters, selection, compilation]
+SECTIONS = [bases, kernels, sizes, single_queries, clusters, selection, compilation]

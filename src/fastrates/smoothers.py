@@ -12,14 +12,17 @@ from joblib import effective_n_jobs
 from numpy.typing import ArrayLike, NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import _check_sample_weight, check_is_fitted, validate_data
+from sklearn.utils.validation import _check_sample_weight, check_array, check_is_fitted, validate_data
 
 from fastrates.arrays import Floats
 from fastrates.smoothing.blocks import map_blocks
 from fastrates.smoothing.selection import cross_validated_bandwidth
+from fastrates.smoothing.slabs import Slabs
 from fastrates.smoothing.solve import local_fit
 from fastrates.smoothing.sums import window_sums
 from fastrates.smoothing.window import Integers, Kernel, KernelForm, Window
+
+LARGEST = 1e300
 
 
 class _LocalPolynomial(BaseEstimator):
@@ -41,21 +44,28 @@ class _LocalPolynomial(BaseEstimator):
         weights = None
         if sample_weight is not None:
             weights = _check_sample_weight(sample_weight, X, dtype=np.float64, ensure_non_negative=True)
+            if not 1 <= weights.max() < 2**53:
+                # A power of two brings the weights near 1 without rounding them. Counts stay as they are.
+                weights = np.ldexp(weights, 1 - np.frexp(weights.max())[1])
             kept = weights > 0
             X, Y, weights = X[kept], Y[kept], weights[kept]
-            # A power of two brings the weights near 1 without rounding them.
-            weights = np.ldexp(weights, 1 - np.frexp(weights.max())[1])
         # A large common offset in the response would cost the local solves their digits.
         self._offset = 0.0 if probabilities else float(np.median(Y[:: 1 + len(Y) // 1000]))
         X, Y = np.array(X, order="F"), np.asfortranarray(Y - self._offset)
+        low, high = X.min(axis=0), X.max(axis=0)
+        if max(-low.min(), high.max()) > LARGEST:
+            raise ValueError(f"X holds a value beyond ±{LARGEST:g}, where distances would overflow")
         options = self.degree, self.kernel, self.kernel_form
         if isinstance(self.bandwidth, str) and self.bandwidth == "cv":
             threads = effective_n_jobs(self.n_jobs)
             bandwidth = cross_validated_bandwidth(X, Y, *options, weights, probabilities, threads)
         else:
             bandwidth = _per_feature(self.bandwidth, X.shape[1])
-        self._window = Window(bandwidth, *options)
-        self._sample = (X, Y) if weights is None else (X, Y, weights)
+        self._sample = Slabs(Window(bandwidth, *options), (X, Y) if weights is None else (X, Y, weights))
+        # Below this extent, u^(2·degree) is under 1e-250, and the solve would take its monomial for zero.
+        least = np.multiply(bandwidth, 1e-125 ** (1 / self.degree) if self.degree else 0)
+        if ((low < high) & (high - low < least)).any():
+            raise ValueError(f"bandwidth {bandwidth} is so much wider than X that the powers of u underflow")
         self._mean, self._span = np.average(Y, axis=0, weights=weights), (Y.min(), Y.max())
         self.bandwidth_ = np.array(bandwidth)
         return self
@@ -63,13 +73,14 @@ class _LocalPolynomial(BaseEstimator):
     def _smooth(self, X: ArrayLike) -> Floats:
         check_is_fitted(self, "bandwidth_")
         queries = validate_data(self, X, dtype=np.float64, reset=False)
+        window, chunks, n = self._sample.window, self._sample.near(queries), len(self._sample.chunk[0])
 
         def fit(block: Integers) -> Floats:
-            sums = window_sums(self._window, queries[block], [self._sample])
-            return local_fit(self._window, sums, self._mean, len(self._sample[0]), span=self._span)[0]
+            sums = window_sums(window, queries[block], chunks)
+            return local_fit(window, sums, self._mean, n, span=self._span)[0]
 
         threads = effective_n_jobs(self.n_jobs)
-        return map_blocks(fit, self._window, queries, len(self._mean), threads) + self._offset
+        return map_blocks(fit, window, queries, len(self._mean), threads) + self._offset
 
 
 class LocalPolynomialRegressor(RegressorMixin, _LocalPolynomial):
@@ -106,7 +117,9 @@ class LocalPolynomialRegressor(RegressorMixin, _LocalPolynomial):
     def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Keep a copy of the sample and settle the bandwidth. A weight multiplies the row's kernel weight."""
         features, targets = validate_data(self, X, y, dtype=np.float64, y_numeric=True)
-        return self._fit(features, targets.astype(np.float64)[:, None], sample_weight, probabilities=False)
+        # None and "nan" become NaN only on conversion.
+        Y = check_array(targets[:, None], dtype=np.float64, input_name="y")
+        return self._fit(features, Y, sample_weight, probabilities=False)
 
     def predict(self, X: ArrayLike) -> Floats:
         """The local fit at each row, unclipped."""

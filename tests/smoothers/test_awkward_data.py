@@ -23,6 +23,7 @@ def predict(change=lambda points: points, y=Y, **options):
     [
         pytest.param(lambda X: X + 1e9, id="offset"),
         pytest.param(lambda X: X * [1e-6, 1e6], id="scales"),
+        pytest.param(lambda X: X * [1e-200, 1e200], id="squares beyond floats"),
         pytest.param(lambda X: X[:, ::-1], id="column order"),
         pytest.param(lambda X: X.astype(np.float32), id="float32"),
         pytest.param(lambda X: (X * 2**20).astype(np.int32), id="integers"),
@@ -36,6 +37,34 @@ def test_the_presentation_of_the_features_changes_nothing(change):
 
 def test_the_order_of_the_rows_changes_nothing():
     assert_allclose(LocalPolynomialRegressor().fit(X[::-1], Y[::-1]).predict(QUERIES), predict(), atol=1e-12)
+
+
+@pytest.mark.parametrize("unit", [1e-200, 1e200])
+def test_the_unit_of_the_response_changes_nothing(unit):
+    assert_allclose(predict(y=unit * Y) / unit, predict(), rtol=0, atol=1e-12)
+
+
+@pytest.mark.parametrize("scale", [1, 3])
+def test_a_table_of_counts_is_fitted_as_the_rows_that_it_stands_for(scale):
+    levels = (8 * X[:, :1]).round()
+    labels = (levels[:, 0] % 2 == 1) != (X[:, 1] < 0.2)
+    table, counts = np.unique(np.column_stack([levels, labels]), axis=0, return_counts=True)
+    rows = LocalPolynomialClassifier().fit(levels, labels)
+    weighted = LocalPolynomialClassifier().fit(table[:, :1], table[:, 1], scale * counts)
+    assert_allclose(weighted.predict_proba(levels), rows.predict_proba(levels), atol=1e-12)
+
+
+@pytest.mark.parametrize("missing", [None, "nan"])
+def test_a_missing_response_among_objects_is_refused(missing):
+    with pytest.raises(ValueError, match="y contains NaN"):
+        predict(y=np.array([missing, *Y[1:]]))
+
+
+def test_numbers_that_would_overflow_or_underflow_are_refused():
+    with pytest.raises(ValueError, match="overflow"):
+        predict(lambda X: np.vstack([X[1:], [1.7e308, -1.7e308]]))
+    with pytest.raises(ValueError, match="underflow"):
+        predict(bandwidth=1e100, degree=2)
 
 
 def test_an_offset_in_the_response_costs_only_its_own_rounding():

@@ -76,6 +76,19 @@ def test_threads_and_blocks_change_only_rounding():
         assert_allclose(LocalPolynomialRegressor().fit(X, y).predict(X), alone, atol=1e-12)
 
 
+@pytest.mark.parametrize(("kernel", "h"), [("uniform", 2**-6), ("epanechnikov", 0.02), ("gaussian", 5e-4)])
+def test_a_few_queries_read_only_their_slabs_and_get_the_same_answers(kernel, h):
+    rng = np.random.default_rng(4)
+    X, labels = rng.integers(256, size=(40_000, 2)) / 256, rng.integers(3, size=40_000)
+    model = LocalPolynomialClassifier([0.3, h], kernel=kernel).fit(X, labels, rng.random(len(X)))
+    queries = np.vstack([[0.5, 9], X[0], X[0], X[0] + 2**-7, X[:60]])
+    expected = model.predict_proba(queries)
+    with patch.object(smoothers, "window_sums", wraps=smoothers.window_sums) as summed:
+        for count in (1, 6):
+            assert_allclose(model.predict_proba(queries[:count]), expected[:count], atol=1e-12)
+            assert sum(len(chunk[0]) for chunk in summed.call_args.args[2]) < len(X) / 5
+
+
 def test_a_searched_pipeline_on_a_data_frame_survives_pickling():
     X = pd.DataFrame(np.random.default_rng(3).random((200, 2)), columns=["age", "dose"])
     y = pd.Series(np.where(np.sin(9 * X["dose"]) > 0, "ill", "well"), dtype="category")

@@ -1,10 +1,14 @@
 """Compiled code in fresh processes, each with a cache of its own."""
 
 import os
+import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
+
+import fastrates
 
 SCRIPT = """
 import numpy as np
@@ -19,6 +23,20 @@ loop = sweep._compiled(PointTerms, Layout(1, 0, "gaussian", "product", 1, False,
 print(total / np.exp(-50 * X**2).sum(), len(loop.stats.cache_hits), lanes.WIDTH)
 """
 
+EDIT = """
+import pathlib
+import numpy as np
+from fastrates.smoothing import lanes, terms, tiles, window
+
+source = pathlib.Path(window.__file__)
+source.write_text(source.read_text() + "UNIT_BALL = 9.0\\n")
+layout = terms.Layout(1, 0, "uniform", "spherical", 1, False, False)
+for add in lanes.summation(terms.PointTerms(layout)), tiles.tiled_summation(layout):
+    table, sums = np.tile(2.0 * np.arange(10), (2, 1)), np.zeros((1, 2))
+    add(table, np.zeros((1, 1)), np.ones(1), np.array([[0, 2]]), np.arange(2), sums)
+    print(sums[0, 0])
+"""
+
 
 def run(**environment):
     output = subprocess.check_output([sys.executable, "-c", SCRIPT], env=os.environ | environment)
@@ -30,6 +48,15 @@ def run(**environment):
 def test_a_processor_without_wide_vectors_compiles_once_and_later_processes_reuse_it(tmp_path):
     environment = {"NUMBA_CACHE_DIR": str(tmp_path), "NUMBA_ENABLE_AVX": "0"}
     assert [run(**environment), run(**environment)] == [(0, 4), (1, 4)]
+
+
+def test_an_edit_made_while_a_process_runs_reaches_the_next_process(tmp_path):
+    shutil.copytree(Path(fastrates.__file__).parent, tmp_path / "fastrates")
+    environment = os.environ | {"PYTHONPATH": str(tmp_path), "NUMBA_CACHE_DIR": str(tmp_path / "cache")}
+    counts = [
+        subprocess.check_output([sys.executable, "-c", EDIT], env=environment).split() for _ in range(2)
+    ]
+    assert counts == [[b"1.0", b"1.0"], [b"2.0", b"2.0"]]
 
 
 def test_kernels_run_where_no_cache_can_be_written(tmp_path):

@@ -91,3 +91,15 @@ def test_a_far_outlier_or_a_second_cluster_leaves_the_bandwidth_about_as_it_was(
     with_outlier = select(np.vstack([X, [1e9]]), np.append(y, 0))
     with_cluster = select(np.vstack([X, other + 1e9]), np.append(y, responses))
     assert_allclose(np.log2([with_outlier, with_cluster] / select(X, y)), 0, atol=1)
+
+
+def test_a_feature_that_is_rarely_set_keeps_its_own_units():
+    X, y = wave(30_000, 2)
+    X[:, 1] = np.arange(len(X)) == 7
+    assert_allclose(select(X * [1, 1e-6], y) * [1, 1e6], select(X, y), rtol=1e-9)
+
+
+def test_a_row_that_outweighs_all_others_is_predicted_from_them_alone():
+    X, y = np.arange(4.0)[:, None], np.array([[9.0], [1], [2], [6]])
+    sample = Holdout.of(X, y, np.array([1.5, 1e-20, 1e-20, 1e-20]))
+    assert_allclose(sample.fits(Window((0.5,), 1), np.arange(4))[0][:, 0], [3, 9, 9, 9])

@@ -18,13 +18,13 @@ seeds = st.integers(0, 2**32)
 plan_grid = sweep.plan_grid
 
 
-def on_grid(shape, whole_cells):
+def on_grid(shape, whole_cells, group=0):
     """Overrule the planner, which must affect nothing but speed."""
 
     def plan(*arguments):
-        planned, _ = plan_grid(*arguments)
+        planned, *_ = plan_grid(*arguments)
         density = planned.density / planned.shape * shape
-        return planned._replace(shape=np.array(shape), density=density), whole_cells
+        return planned._replace(shape=np.array(shape), density=density), whole_cells, group
 
     return patch.object(sweep, "plan_grid", plan)
 
@@ -58,7 +58,11 @@ def test_any_grid_and_any_chunks_give_the_naive_sums(d, degree, kernel, form, da
     offset = data.draw(st.sampled_from([0, 1e9]))
     X, queries, window = X + offset, queries + offset, Window(tuple(h), degree, kernel, form)
     cuts = sorted(data.draw(st.lists(st.integers(0, 600), max_size=6)))
-    with on_grid(shape, whole_cells), patch.object(sums, "BATCH_ROWS", 100):
+    with (
+        on_grid(shape, whole_cells, group=data.draw(st.sampled_from([0, 2, 3, 7]))),
+        patch.object(sums, "BATCH_ROWS", 100),
+        patch.object(sweep, "CACHED_FLOATS", 200),
+    ):
         actual = window_sums(window, queries, zip(np.split(X, cuts), np.split(y, cuts), strict=True))
     assert_same_sums(actual, naive_sums(window, queries, X, y))
 
@@ -148,6 +152,34 @@ def test_a_gaussian_window_far_from_the_data_keeps_its_faint_weights():
     assert_allclose(actual, naive_sums(window, queries, X, X[:, 0]), rtol=1e-12)
 
 
+@pytest.mark.parametrize("h", [0.3, 50.0])
+def test_wide_windows_on_a_line_use_groups_of_cells_and_stay_within_1e_9_of_least_squares(h):
+    rng, window = np.random.default_rng(6), Window((h,), 3)
+    X, y = rng.random((400_000, 1)), rng.random(400_000)
+    queries = np.vstack([[0.0], [1.0], X[:100_000]])
+    with patch.object(grid.Runs, "grouped", autospec=True, side_effect=grid.Runs.grouped) as grouped:
+        values, _ = local_fit(window, window_sums(window, queries, [(X, y)]), 0.5, len(X))
+    assert grouped.called
+    assert_allclose(values[:3], naive_fit(window, queries[:3], X, y)[0], rtol=0, atol=1e-9)
+
+
+def test_a_point_whose_square_overflows_adds_nothing():
+    X, y, window = np.random.default_rng(7).random((50, 2)), np.ones(51), Window((0.5, 0.5), 2)
+    far = np.vstack([X, [1e200, -1e200]])
+    with on_grid([1, 1], whole_cells=False):
+        actual = window_sums(window, far, [(far, y)])
+    assert_same_sums(actual[:50], naive_sums(window, X, X, y[:50]))
+
+
+def test_heavy_tails_are_peeled_off_in_a_few_passes_over_the_sample():
+    rng, window = np.random.default_rng(8), Window((0.1, 0.1), 2)
+    X, y = rng.standard_cauchy((20_000, 2)), rng.random(20_000)
+    with patch.object(sweep, "_bisected", wraps=sweep._bisected) as bisected:
+        actual = window_sums(window, X, [(X, y)])
+    assert sum(len(call.args[0].queries) for call in bisected.call_args_list) < 6 * len(X)
+    assert_same_sums(actual[::2000], naive_sums(window, X[::2000], X, y))
+
+
 def test_clusters_and_a_far_outlier_get_grids_of_their_own_and_the_same_sums():
     rng, window = np.random.default_rng(5), Window((0.05, 0.05), 2)
     X = np.vstack([rng.random((6000, 2)) + 1e5 * rng.integers(3, size=(6000, 1)), [1e9, -1e9]])
@@ -170,6 +202,7 @@ def test_a_point_at_distance_h_is_inside_a_uniform_window_and_outside_an_epanech
     [
         ([[0.5]], [(np.array([[0.1], [np.nan]]), np.ones(2))], "X must be finite"),
         ([[np.inf]], [(np.ones((2, 1)), np.ones(2))], "queries must be finite"),
+        ([[1.7e308], [-1.7e308]], [(np.ones((2, 1)), np.ones(2))], "far from overflow"),
         ([[0.5, 0.5]], [(np.ones((2, 1)), np.ones(2))], "queries must have shape"),
         ([[0.5]], [(np.ones((2, 2)), np.ones(2))], "1 features"),
         ([[0.5]], [(np.ones((2, 1)), np.ones(3))], "rows that match"),

@@ -23,7 +23,7 @@ def map_blocks(
     if count <= 1:
         return fit(np.arange(m))
     # A slab of queries reaches only a slab of the sample, and the rest need not be sorted for it.
-    order = np.argsort(queries[:, (np.ptp(queries, axis=0) / window.bandwidth).argmax()])
+    order = np.argsort(queries[:, (np.ptp(np.asfortranarray(queries), axis=0) / window.bandwidth).argmax()])
     values = np.empty((m, responses))
     with ThreadPoolExecutor(threads) as pool:
         values[order] = np.concatenate(list(pool.map(fit, np.array_split(order, count))))

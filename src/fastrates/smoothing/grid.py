@@ -42,6 +42,14 @@ class Runs(NamedTuple):
     bounds: Integers
     ends: Integers
 
+    def grouped(self, group: int, first: int) -> "Runs":
+        """The same runs of cells, where the entry `first` + k stands for the k-th `group` of them."""
+        start, stop = self.bounds[: self.ends[-1]].T
+        left = -(-start // group)
+        right = np.maximum(stop // group, left)
+        thirds = start, np.minimum(left * group, stop), first + left, first + right, right * group, stop
+        return Runs(np.column_stack(thirds).reshape(-1, 2), 3 * self.ends)
+
 
 def locate(grid: Grid, coordinates: Floats, counts: Integers) -> Cells:
     """Each point's cell, tallied in `counts`. Its last entry stands for everywhere off the grid."""
@@ -76,7 +84,8 @@ def window_runs(
     first = 0
     while first < m:
         last = _list_runs(*grid, starts, queries, reach, spherical, whole_cells, first, scratch, bounds, ends)
-        yield slice(first, last), Runs(bounds[0], ends[0]), Runs(bounds[1], ends[1])
+        edge, whole = map(Runs, bounds, ends[:, : last - first + 1])
+        yield slice(first, last), edge, whole
         first = last
 
 

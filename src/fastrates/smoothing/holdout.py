@@ -3,7 +3,8 @@
 Rows that are equal in every feature and response are merged into one, in an order that does not depend on
 how they came. They are left out together, or each copy would predict the others perfectly and the bandwidth
 would collapse. The exception is a discrete response on a discrete design, where equal rows are independent
-observations, and one is left out at a time.
+observations, and one is left out at a time. A whole-number weight counts as that many rows, and a
+factor that all the counts share is ignored.
 """
 
 from dataclasses import dataclass
@@ -32,30 +33,28 @@ class Holdout:
     left_out: Floats
     sites: Integers
     chunk: tuple[Floats, ...]
-    total: float
-    mean: Floats
     span: tuple[float, float]
 
     @classmethod
     def of(cls, X: Floats, Y: Floats, weights: Floats | None = None) -> "Holdout":
-        """Y has a column for each response, and the weights are positive."""
+        """Y has a column for each response, and the weights are positive and below 2^53."""
         order = _canonical_order(X, Y, weights)
         X, Y = X.T.take(order, axis=1).T, Y.T.take(order, axis=1).T
         weights = np.ones(len(X)) if weights is None else weights[order]
+        copies = weights if (weights == weights.round()).all() else np.ones(len(X))
         new_site = np.append(True, (X[1:] != X[:-1]).any(axis=1))
-        left_out = weights
         if not new_site.all():
-            ties = np.count_nonzero(new_site[:-1] & ~new_site[1:])
             first = np.flatnonzero(new_site | np.append(True, (Y[1:] != Y[:-1]).any(axis=1)))
-            copies = np.diff(first, append=len(X))
             X, Y, new_site = np.asfortranarray(X[first]), np.asfortranarray(Y[first]), new_site[first]
-            left_out = weights = np.add.reduceat(weights, first)
-            disagreements = np.count_nonzero(new_site[:-1] & ~new_site[1:])
+            weights, copies = np.add.reduceat(weights, first), np.add.reduceat(copies, first)
+        left_out = weights
+        if disagreements := np.count_nonzero(new_site[:-1] & ~new_site[1:]):
+            copies = copies / np.gcd.reduce(copies.astype(np.int64))
+            ties = np.count_nonzero(np.add.reduceat(copies, np.flatnonzero(new_site)) > 1)
             if disagreements >= DISCRETE_SHARE * ties and 2 * len(np.unique(Y, axis=0)) <= len(Y):
                 left_out = weights / copies
         chunk = (X, Y) if (weights == 1).all() else (X, Y, weights)
-        total, sites = weights.sum(), new_site.cumsum() - 1
-        return cls(X, Y, weights, left_out, sites, chunk, total, weights @ Y / total, (Y.min(), Y.max()))
+        return cls(X, Y, weights, left_out, new_site.cumsum() - 1, chunk, (Y.min(), Y.max()))
 
     def fits(self, window: Window, rows: Integers, threads: int = 1) -> tuple[Floats, float]:
         """The fit at each of `rows` without that row, and the share of them whose window is then empty."""
@@ -64,20 +63,28 @@ class Holdout:
             lambda block: self._fits(window, rows[block]), window, self.X[rows], responses, threads
         )
         empty = np.isnan(fits[:, 0])
-        own = self.left_out[rows[empty], None]
-        fits[empty] = (self.total * self.mean - own * self.Y[rows[empty]]) / (self.total - own)
+        if empty.any():
+            fits[empty] = self._other_means(rows[empty])
         return fits, float(empty.mean())
+
+    def _other_means(self, rows: Integers) -> Floats:
+        """The mean response without each row. The heaviest is set apart, as it may swamp all the rest."""
+        top, rest = np.array([self.left_out.argmax()]), self.weights.copy()
+        rest[top] -= self.left_out[top]
+        swaps = self._constant_terms(top, self.left_out) - self._constant_terms(rows, self.left_out)
+        others = np.append(rest.sum(), rest @ self.Y) + swaps
+        return others[:, 1:] / others[:, :1]
 
     def _fits(self, window: Window, rows: Integers) -> Floats:
         # A point at the query has u = 0 and K = 1, so it adds to the constant terms alone.
         first, step = (len(monomials(window.d, degree)) for degree in (2 * window.degree, window.degree))
-        constants = np.append(0, first + step * np.arange(self.Y.shape[1]))
-        sums = window_sums(window, self.X[rows], [self.chunk])
-        sums[:, constants] -= self._constant_terms(rows, self.left_out)
-        (faint,) = np.nonzero(sums[:, 0] < CANCELLATION * self.left_out[rows])
+        sums, own = window_sums(window, self.X[rows], [self.chunk]), self.left_out[rows]
+        sums[:, 0] -= own
+        sums[:, first::step] -= own[:, None] * self.Y[rows]
+        (faint,) = np.nonzero(sums[:, 0] < CANCELLATION * own)
         if len(faint):
             again = window_sums(window, self.X[rows[faint]], [self.chunk], punctured=True)
-            again[:, constants] += self._companions(rows[faint])
+            again[:, np.r_[0, first : sums.shape[1] : step]] += self._companions(rows[faint])
             sums[faint] = again
         return local_fit(window, sums, np.full(self.Y.shape[1], np.nan), len(self.X), span=self.span)[0]
 
@@ -95,16 +102,21 @@ class Holdout:
 
 def _canonical_order(X: Floats, Y: Floats, weights: Floats | None) -> Integers:
     """Sort by the features, taken in an order that their own order, units and offsets do not affect."""
+    if X.shape[1] == 1:
+        return _sorting([X[:, 0]], Y)
     shares = np.full(len(X), 1 / len(X)) if weights is None else weights / weights.sum()
     responses = shares[:, None] * (Y - shares @ Y)
 
     def signature(x: Floats) -> tuple[float, float]:
-        z = x - x.min()
+        z = (x - x.min()) / (np.ptp(x) or 1)
         z -= shares @ z
         z /= np.sqrt(shares @ (z * z)) or 1
         return round(float(np.square(z @ responses).sum() / variance), 9), float(shares @ np.abs(z))
 
     variance = np.sum(responses * (Y - shares @ Y)) or 1
-    columns = sorted(X.T, key=signature) if X.shape[1] > 1 else [X[:, 0]]
+    return _sorting(sorted(X.T, key=signature), Y)
+
+
+def _sorting(columns: list[Floats], Y: Floats) -> Integers:
     order = np.argsort(columns[-1])
     return order if np.diff(columns[-1][order]).all() else np.lexsort([*Y.T, *columns])

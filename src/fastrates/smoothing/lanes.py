@@ -103,6 +103,9 @@ class Formula(Protocol):
 
 
 _FORMULAS: dict[str, Formula] = {}
+# Numba files its cache under a function's name, and notices no change outside the function's own file. The
+# sources are read on import, or an edit made since would file the old code under the new name.
+_SOURCES = b"".join(Path(__file__).with_stem(name).read_bytes() for name in ("lanes", "terms", "window"))
 
 
 def summation(formula: Formula) -> Callable[..., None]:
@@ -110,9 +113,7 @@ def summation(formula: Formula) -> Callable[..., None]:
 
     It adds to `sums[q]` the terms of `table[:, start:stop]`, for each pair in `runs[ends[q]:ends[q + 1]]`.
     """
-    # Numba files its cache under the function's name, and notices no change outside the function's own file.
-    sources = b"".join(Path(__file__).with_name(f"{name}.py").read_bytes() for name in ("terms", "window"))
-    key = hashlib.sha256(repr(formula).encode() + sources).hexdigest()[:20]
+    key = hashlib.sha256(repr(formula).encode() + _SOURCES).hexdigest()[:20]
     _FORMULAS[key] = formula
 
     def add(table: Any, queries: Any, bandwidth: Any, runs: Any, ends: Any, sums: Any) -> None:
@@ -134,6 +135,11 @@ def _loop(_: Any, key: Any, table: Any, queries: Any, bandwidth: Any, runs: Any,
         count = builder.extract_value(context.make_array(sums)(context, builder, arguments[-1]).shape, 0)
         pointers = list(map(array, signature.args[1:], arguments[1:]))
         formula = _FORMULAS[key.literal_value]
+        # An aligned slot that stays in use makes LLVM align the stack. Without it, spilled accumulators
+        # straddle cache lines in three processes out of four.
+        slot = cgutils.alloca_once(builder, _INDEX)
+        slot.align = 8 * WIDTH
+        builder.asm(ir.FunctionType(ir.VoidType(), [slot.type]), "", "r", [slot], side_effect=True)
         with cgutils.for_range(builder, count) as each:
             for places in formula.passes:
                 _emit_pass(builder, formula, places, each.index, pointers)

@@ -23,12 +23,15 @@ MAX_CELL_FLOATS = 1 << 23
 
 def plan_grid(
     layout: Layout, low: Floats, high: Floats, bandwidth: Floats, reach: float, n: int, m: int, batches: int
-) -> tuple[Grid, bool]:
-    """A grid from `low` to `high` for batches of n points and m queries, and whether to use whole cells."""
+) -> tuple[Grid, bool, int]:
+    """A grid from `low` to `high` for batches of n points and m queries.
+
+    With it come whether to use whole cells, and how many neighbours to group into a larger cell, or 0.
+    """
     extent = np.maximum(high - low, 1e-9 * bandwidth) * (1 + 1e-9)
     spans = tuple(_rounded(min(span / reach, 1e9)) for span in (extent / bandwidth).tolist())
-    shape, axes, whole_cells = _cheapest(layout, spans, _rounded(reach), _rounded(n), _rounded(m), batches)
-    return Grid(low, shape / extent, shape, axes), whole_cells
+    shape, axes, whole_cells, group = _cheapest(layout, spans, *map(_rounded, (reach, n, m)), batches)
+    return Grid(low, shape / extent, shape, axes), whole_cells, group
 
 
 def _rounded(value: float) -> float:
@@ -39,7 +42,7 @@ def _rounded(value: float) -> float:
 @lru_cache(maxsize=1024)
 def _cheapest(
     layout: Layout, spans: tuple[float, ...], reach: float, n: float, m: float, batches: int
-) -> tuple[Integers, Integers, bool]:
+) -> tuple[Integers, Integers, bool, int]:
     """`spans` is the box in units of the window's reach, and `reach` is in bandwidths."""
     d = layout.d
     axes = np.argsort(spans, kind="stable")
@@ -61,13 +64,18 @@ def _cheapest(
     sorting = 6 * cells + n * (d + 1) * cells / (cells + 4096)
     cost, whole_cells = sorting + m * (n * met.prod(axis=1) * point + lines * run), False
 
+    groups = np.zeros(len(shapes))
     if exponents := _usable_moments(layout):
         moments, share = len(exponents), inside.prod(axis=1)
         products = SERIES_DEGREE * layout.length if layout.kernel == "gaussian" else sum(map(sum, exponents))
         uncached = cells * moments / (cells * moments + 1e5)
         shift = 0.025 * (products + moments + 4 * d) * (1 + uncached)
-        filling = 3e4 + (0.027 * n + 0.6 * cells) * moments
-        shifting = (share * cells + 4 * whole_lines) * shift / batches
+        # In groups of √k, a run of k cells takes 2√k shifts, and a little more for being three runs.
+        length = (inside * shapes)[:, -1]
+        grouped = (length > max(20, 2 * layout.degree) ** 2) & (layout.kernel != "gaussian")
+        groups = np.sqrt(length) * grouped
+        filling = 3e4 + (0.027 * n * (1 + grouped) + 0.45 * cells) * moments
+        shifting = whole_lines * np.where(grouped, 2 * groups + 50, length + 4) * shift / batches
         with_cells = cost + filling + m * (shifting + 2 * whole_lines * run - share * n * point)
         # Moments of high order lose digits in a cell that spans most of the sample.
         coarse = ((shapes < 2 * layout.degree) & (span > 1e-8)).any(axis=1)
@@ -78,7 +86,7 @@ def _cheapest(
             cost, whole_cells = with_cells, True
     shape = np.empty(d, dtype=np.int64)
     shape[axes] = shapes[cost.argmin()]
-    return shape, axes, whole_cells
+    return shape, axes, whole_cells, int(groups[cost.argmin()])
 
 
 def _candidates(span: Floats, most: float) -> Floats:

@@ -7,7 +7,8 @@ it leaves fewer windows empty in those tails.
 
 A large sample is scored on m of its rows, against all the others. Noise then costs about σ²/m of squared
 error, so m grows as n^(2b/(2b+d)), with b = degree + 1, to keep up with the best rate of the estimator.
-Windows race: each round drops those that are clearly worse, and scores the rest on four times as many rows.
+Windows race: each round drops those that are clearly worse, and scores the rest on more rows. Every score
+costs a pass over the sample, so there are at most three rounds.
 """
 
 import math
@@ -18,7 +19,7 @@ import numpy as np
 
 from fastrates.arrays import Floats
 from fastrates.smoothing.holdout import Holdout
-from fastrates.smoothing.window import Kernel, KernelForm, Window
+from fastrates.smoothing.window import Integers, Kernel, KernelForm, Window
 
 ALL_ROWS = 4000
 """Up to this many distinct rows, every one is scored."""
@@ -39,12 +40,18 @@ def cross_validated_bandwidth(
 ) -> tuple[float, ...]:
     """A bandwidth for each feature. With `probabilities`, fits are clipped to [0, 1] to be scored."""
     shape = Window((1.0,) * X.shape[1], degree, kernel, kernel_form)
-    sample = Holdout.of(X, y.reshape(len(X), -1), weights)
+    # In units of the largest response, no square overflows or vanishes.
+    Y = y if probabilities else np.ldexp(y, 1 - np.frexp(np.abs(y).max())[1])
+    sample = Holdout.of(X, Y.reshape(len(X), -1), weights)
     n, smoothness = len(sample.X), degree + 1
     most = min(n, max(ALL_ROWS, round(2 * n ** (2 * smoothness / (2 * smoothness + shape.d)))))
     rows = np.random.default_rng(0).choice(n, most, replace=False)
     held, variance = sample.weights[rows], sample.Y[rows].var(axis=0).sum()
-    deviations, ranges, gaps = np.array([_spreads(x, held) for x in sample.X[rows].T]).T
+    # A rare feature can be constant on the scored rows alone.
+    spreads = [
+        _spreads(x[rows], held) if np.ptp(x[rows]) else _spreads(x, sample.weights) for x in sample.X.T
+    ]
+    deviations, ranges, gaps = np.array(spreads).T
     # A window must span the space between tied values, or queries there would find it empty.
     # A Gaussian window has the variance of an Epanechnikov one that is √5 times as wide.
     floors = gaps * (0.99 / math.sqrt(5) if kernel == "gaussian" else 0.99)
@@ -53,11 +60,18 @@ def cross_validated_bandwidth(
         return replace(shape, bandwidth=tuple(np.maximum(bandwidth, floors).tolist()))
 
     @cache
+    def scored(size: int) -> tuple[Integers, Floats, Floats]:
+        """The first rows, in the order of memory, with their responses and their shares of the weight."""
+        first = np.sort(rows[:size])
+        return first, sample.Y[first], sample.weights[first] / held[:size].sum()
+
+    @cache
     def score(window: Window, size: int) -> tuple[Floats, float]:
         """Each row's part in the mean squared error, and the share of empty windows."""
-        fits, empty = sample.fits(window, rows[:size], threads)
-        residuals = (fits.clip(0, 1) if probabilities else fits) - sample.Y[rows[:size]]
-        return np.square(residuals).sum(axis=1) * held[:size] / held[:size].sum(), empty
+        first, responses, shares = scored(size)
+        fits, empty = sample.fits(window, first, threads)
+        residuals = (fits.clip(0, 1) if probabilities else fits) - responses
+        return np.square(residuals).sum(axis=1) * shares, empty
 
     def best(windows: list[Window], size: int) -> Window:
         """The first of those that only rounding separates."""
@@ -69,8 +83,11 @@ def cross_validated_bandwidth(
         return window == leader or excess.sum() < CLEARLY_WORSE * math.sqrt(size) * excess.std()
 
     def search(scales: Floats) -> Window:
-        size, bandwidths = min(most, ALL_ROWS), {}
+        size = min(most, ALL_ROWS)
+        bandwidths: dict[Window, Floats] = {}
         for bandwidth in FACTORS[:, None] * scales:
+            if bandwidths and np.square(ranges / bandwidth)[gaps > 0].sum() < 1:
+                continue  # nearly flat over the whole sample, as the first was
             bandwidths[window(bandwidth)] = bandwidth
             if score(window(bandwidth), size)[1] >= 0.9 or (bandwidth <= floors)[gaps > 0].all():
                 break
@@ -78,7 +95,7 @@ def cross_validated_bandwidth(
         while size < most and len(windows) > 1:
             leader = best(windows, size)
             windows = [window for window in windows if contends(window, leader, size)]
-            size = min(4 * size, most)
+            size = most // 8 if most // 8 > 2 * size else most
         winner = best(windows, size)
         for step in (2**0.5, 2**0.25) if winner != next(iter(bandwidths)) else ():
             nearby = {window(bandwidths[winner] * s): bandwidths[winner] * s for s in (step, 1, 1 / step)}
@@ -108,5 +125,6 @@ def _spreads(x: Floats, weights: Floats) -> tuple[float, float, float]:
     steps = np.diff(np.quantile(values, levels, weights=masses, method="inverted_cdf"))
     deviation = gap = float(np.quantile(gaps, 0.5, method="lower"))
     if steps.any():
-        deviation = np.append(0, np.minimum(steps, 20 * np.median(steps[steps > 0]))).cumsum().std()
+        usual = np.median(steps[steps > 0])
+        deviation = usual * np.append(0, np.minimum(steps, 20 * usual) / usual).cumsum().std()
     return deviation, np.minimum(gaps, 4 * deviation).sum(), gap

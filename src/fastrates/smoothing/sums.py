@@ -18,7 +18,8 @@ from fastrates.smoothing.window import Window, sums_length
 
 BATCH_ROWS = 1 << 18
 """Enough points to fill the cells of a fine grid, and few enough to sort within the cache."""
-GAUSSIAN_UNDERFLOW = 38.0
+CUTS = {"epanechnikov": 1 + 1e-9, "uniform": 1 + 1e-9, "gaussian": 38.0}
+"""Beyond so many bandwidths, a weight is zero or underflows."""
 
 # glibc keeps free memory up to twice the largest block that it has seen freed (of at most 32 MB). Without
 # this one, it returns the batches to the system after every sample, and faulting them in doubles the time.
@@ -46,7 +47,7 @@ def window_sums(
     if not len(queries):
         return np.zeros((0, layout.length))
     bandwidth = np.array(window.bandwidth, dtype=np.float64)
-    task = Task(layout, bandwidth, 1 + 1e-9, queries)
+    task = Task(layout, bandwidth, CUTS[window.kernel], queries)
     batches = chain(iter([first]), batches)
     del first  # or it would stay in memory to the end of the stream
     return _gaussian_sums(task, batches) if window.kernel == "gaussian" else sweep_batches(task, batches)
@@ -63,8 +64,7 @@ def _gaussian_sums(task: Task, batches: Iterable[tuple[list[Piece], bool]]) -> F
         part = sweep_batches(task._replace(cut=cut), [(batch, False)])
         faint = (sums[:, 0] + part[:, 0]) * 2**-53 < neglected
         if faint.any():
-            uncut = task._replace(cut=GAUSSIAN_UNDERFLOW, queries=queries[faint])
-            part[faint] = sweep_batches(uncut, [(batch, False)])
+            part[faint] = sweep_batches(task._replace(queries=queries[faint]), [(batch, False)])
         sums += part
     return sums
 

@@ -2,7 +2,8 @@
 
 Each batch is sorted into a grid. Cells that a window's edge cuts are scanned at once. Cells that it covers
 wholly only gather moments, from batch to batch, and those are shifted to the queries once, at the end. A wide
-window thus costs in proportion to its edge, not its volume.
+window thus costs in proportion to its edge, not its volume. Where it covers long lines of cells, as in one
+dimension, groups of neighbouring cells gather moments too.
 """
 
 import math
@@ -22,6 +23,7 @@ from fastrates.smoothing.window import Integers
 
 STREAM_BATCHES = 8
 """How many batches to plan for, when all that is known is that more will come."""
+CACHED_FLOATS = 1 << 19
 
 
 class Task(NamedTuple):
@@ -36,16 +38,21 @@ class Task(NamedTuple):
     def reach(self) -> Floats:
         return self.cut * self.bandwidth
 
+    @property
+    def spread(self) -> Floats:
+        """The extent of the queries, in units of the reach. NumPy reduces contiguous columns far faster."""
+        return np.ptp(np.asfortranarray(self.queries), axis=0) / self.reach
+
 
 def sweep_batches(task: Task, batches: Iterable[tuple[list[Piece], bool]]) -> Floats:
     """The window sums of batches, each paired with whether more follow."""
     sums = np.zeros((len(task.queries), task.layout.length))
     columns = np.ascontiguousarray(task.queries.T)
-    first, last = _limits([columns], "queries")
+    first, last = _limits([columns], task, "queries")
     first, last = first - task.reach, last + task.reach
     sweep = None
     for batch, more in batches:
-        least, most = _limits([piece[0] for piece in batch], "X")
+        least, most = _limits([piece[0] for piece in batch], task, "X")
         low, high = np.maximum(least, first), np.minimum(most, last)
         if (low > high).any():
             continue
@@ -57,6 +64,7 @@ def sweep_batches(task: Task, batches: Iterable[tuple[list[Piece], bool]]) -> Fl
                 low, high = low - 0.01 * (high - low), high + 0.01 * (high - low)
             sweep = _Sweep(task, low, high, _size(batch), more, sums)
         sweep.add(batch)
+        del batch  # so that the next one is drawn into memory that is still in the cache
     if sweep:
         sweep.finish()
     return sums
@@ -69,19 +77,25 @@ class _Sweep:
         layout, m = task.layout, len(task.queries)
         self.task, self.low, self.high, self.sums = task, low, high, sums
         batches = STREAM_BATCHES if more else 1
-        self.grid, self.whole_cells = plan_grid(layout, low, high, task.bandwidth, task.cut, n, m, batches)
+        plan = plan_grid(layout, low, high, task.bandwidth, task.cut, n, m, batches)
+        self.grid, self.whole_cells, self.group = plan
         self.size = math.prod(self.grid.shape.tolist())
         self.order = None
         if n * (layout.d + 1) > 1 << 16:
             # Neighbouring queries, taken in turn, find their points still in the cache.
             cells = locate(self.grid, np.ascontiguousarray(task.queries.T), self._no_counts())
-            self.order = np.argsort(cells)
-        self.queries = task.queries if self.order is None else task.queries[self.order]
+            self.order = np.argsort(cells) if (cells[1:] < cells[:-1]).any() else None
+        self.queries = task.queries if self.order is None else task.queries.take(self.order, axis=0)
         self.partial = sums if self.order is None else np.zeros_like(sums)
         self.table = np.empty((layout.d + layout.responses + layout.weighted, 0))
         if self.whole_cells:
-            self.moments = np.zeros((self.size, sum(map(len, moment_exponents(layout)))))
-            self.anchors, self.counts = np.zeros((self.size, layout.d)), self._no_counts()
+            # The span of each cell, and then of each group, in cells.
+            steps = [1, self.group] if self.group else [1]
+            edges = [np.arange(0, self.size + 1, step) for step in steps]
+            self.spans = np.vstack([np.column_stack([edge[:-1], edge[1:]]) for edge in edges])
+            self.moments = np.zeros((len(self.spans), sum(map(len, moment_exponents(layout)))))
+            self.anchors, self.counts = np.zeros((len(self.spans), layout.d)), self._no_counts()
+            self.anchored = np.zeros(len(self.spans), dtype=np.bool_)
 
     def add(self, batch: list[Piece]) -> None:
         counts, n = self._no_counts(), _size(batch)
@@ -92,20 +106,21 @@ class _Sweep:
         if self.table.shape[1] < n + PADDING:
             self.table = np.empty((len(self.table), n + PADDING))
         starts = sort_points(batch, cells, counts, self.table)
-        self._sum_runs(self.table, starts, of_cells=False)
+        for stretch in self._stretches(starts):
+            self._sum_runs(self.table, stretch, of_cells=False)
         if self.whole_cells:
             layout, bandwidth = self.task.layout, self.task.bandwidth
-            (fresh,) = ((counts[:-1] > 0) & (self.counts[:-1] == 0)).nonzero()
-            self.anchors[fresh] = self.table[: layout.d, starts[fresh]].T
+            runs, ends = starts[self.spans], np.arange(len(self.spans) + 1)
+            (fresh,) = ((runs[:, 0] < runs[:, 1]) & ~self.anchored).nonzero()
+            self.anchors[fresh], self.anchored[fresh] = self.table[: layout.d, runs[fresh, 0]].T, True
             self.counts += counts
-            runs, ends = np.column_stack([starts[:-1], starts[1:]]), np.arange(self.size + 1)
             _compiled(MomentTerms, layout)(self.table, self.anchors, bandwidth, runs, ends, self.moments)
 
     def finish(self) -> None:
         if self.whole_cells:
             d = self.task.layout.d
-            table = np.zeros((d + self.moments.shape[1], self.size + PADDING))
-            table[:d, : self.size], table[d:, : self.size] = self.anchors.T, self.moments.T
+            table = np.zeros((d + self.moments.shape[1], len(self.spans) + PADDING))
+            table[:d, :-PADDING], table[d:, :-PADDING] = self.anchors.T, self.moments.T
             self._sum_runs(table, self.counts.cumsum() - self.counts, of_cells=True)
         if self.order is not None:
             self.sums[self.order] += self.partial
@@ -113,11 +128,22 @@ class _Sweep:
     def _no_counts(self) -> Integers:
         return np.zeros(self.size + 1, dtype=np.int64)
 
+    def _stretches(self, starts: Integers) -> Iterable[Integers]:
+        """`starts` confined to one part of the table after another, so that a window's scan stays cached."""
+        n = int(starts[-1])
+        if self.whole_cells or n * len(self.table) <= CACHED_FLOATS:
+            return [starts]
+        share = np.minimum(2 * self.task.reach * self.grid.density / self.grid.shape, 1).prod()
+        count = 1 + int(share * n * len(self.table) / CACHED_FLOATS)
+        return (starts.clip(n * k // count, n * (k + 1) // count) for k in range(count))
+
     def _sum_runs(self, table: Floats, starts: Integers, of_cells: bool) -> None:
         layout, bandwidth, reach = self.task.layout, self.task.bandwidth, self.task.reach
         add = _compiled(CellTerms if of_cells else PointTerms, layout)
         runs = window_runs(self.grid, starts, self.queries, reach, layout.spherical, self.whole_cells)
         for block, edge, whole in runs:
+            if of_cells and self.group:
+                whole = whole.grouped(self.group, self.size)
             add(table, self.queries[block], bandwidth, *(whole if of_cells else edge), self.partial[block])
 
     def _is_crowded(self, counts: Integers, n: int) -> bool:
@@ -127,17 +153,18 @@ class _Sweep:
             return False
         company = counts @ counts / on_grid
         huddled = company > 8 * on_grid / self.size and m * company > 32 * n
-        return bool(huddled and (np.ptp(self.queries, axis=0) > 4 * self.task.reach).any())
+        return bool(huddled and self.task.spread.max() > 4)
 
 
 def _bisected(task: Task, batch: list[Piece]) -> Floats:
-    """The sums of one batch, with a grid for each half of the queries' box."""
-    axis = (np.ptp(task.queries, axis=0) / task.reach).argmax()
+    """The sums of one batch, with a grid for each half of the queries."""
+    axis = task.spread.argmax()
     along, reach = task.queries[:, axis], task.reach[axis]
-    lower = along - along.min() < along.max() - along
+    middle = len(along) // 2
     sums = np.zeros((len(along), task.layout.length))
-    for half in (lower, ~lower):
-        low, high = along[half].min() - reach, along[half].max() + reach
+    for half in np.split(np.argpartition(along, middle), [middle]):
+        queries = task.queries.take(half, axis=0)
+        low, high = queries[:, axis].min() - reach, queries[:, axis].max() + reach
         masks = [(piece[0][axis] >= low) & (piece[0][axis] <= high) for piece in batch]
         near = [
             [rows.compress(mask, axis=1) for rows in piece]
@@ -145,7 +172,7 @@ def _bisected(task: Task, batch: list[Piece]) -> Floats:
             if mask.any()
         ]
         if near:
-            sums[half] = sweep_batches(task._replace(queries=task.queries[half]), [(near, False)])
+            sums[half] = sweep_batches(task._replace(queries=queries), [(near, False)])
     return sums
 
 
@@ -160,9 +187,13 @@ def _size(batch: list[Piece]) -> int:
     return sum(piece[0].shape[1] for piece in batch)
 
 
-def _limits(blocks: list[Floats], name: str) -> tuple[Floats, Floats]:
+def _limits(blocks: list[Floats], task: Task, name: str) -> tuple[Floats, Floats]:
     least = reduce(np.minimum, (block.min(axis=1) for block in blocks))
     most = reduce(np.maximum, (block.max(axis=1) for block in blocks))
-    if not all(map(math.isfinite, least.tolist() + most.tolist())):
-        raise ValueError(f"{name} must be finite, with no NaN")
+    # An offset that overflowed would turn into NaN, and from there into any cell.
+    for low, high, h in zip(least.tolist(), most.tolist(), task.bandwidth.tolist(), strict=True):
+        if not math.isfinite(8 * (abs(low) + abs(high) + task.cut * h) / min(h, 1)):
+            raise ValueError(
+                f"{name} must be finite, with no NaN, and far from overflow with bandwidth {h:g}"
+            )
     return least, most

@@ -25,6 +25,8 @@ Exponent: TypeAlias = tuple[int, ...]
 
 SERIES_DEGREE = 18
 ACCUMULATORS = 24
+FAR = 1e4
+"""A value of u² at which no kernel has any weight."""
 
 
 class Layout(NamedTuple):
@@ -88,19 +90,21 @@ class _Terms:
         return live.select(row(self.d + self.layout.responses) if self.layout.weighted else 1, 0)
 
     def _powers(self, row: Row, u: list[Lanes], weight: Lanes, parts: list[list[Exponent]]) -> Terms:
-        """Each term is an earlier one times a coordinate. Depth first, few hold a register at once."""
+        """Each term is an earlier one times a coordinate or its square. Few hold a register at once."""
+        # With squares, most terms are a factor of no other, and their product fuses with their addition.
+        # At a far point a square could overflow, and a weight of zero would not cancel it.
+        factors = {1: u, 2: [(x * x > FAR).select(FAR, x * x) for x in u]}
 
-        def branch(places: dict[Exponent, int], a: Exponent, term: Lanes, first: int) -> Terms:
-            yield places[a], term
-            for j in reversed(range(first, self.d)):
-                if (child := _raised(a, j, 1)) in places:
-                    yield from branch(places, child, term * u[j], j)
+        @cache
+        def term(part: int, a: Exponent) -> Lanes:
+            if not any(a):
+                return weight * row(self.d + part - 1) if part else weight
+            j = max(j for j in range(self.d) if a[j])
+            step = 2 if a[j] % 2 == 0 and self.layout.degree > 1 else 1
+            return term(part, _raised(a, j, -step)) * factors[step][j]
 
-        start = 0
-        for part, exponents in enumerate(parts):
-            places = {a: start + k for k, a in enumerate(exponents)}
-            yield from branch(places, exponents[0], weight * row(self.d + part - 1) if part else weight, 0)
-            start += len(exponents)
+        wanted = [(part, a) for part, exponents in enumerate(parts) for a in exponents]
+        return ((k, term(*wanted[k])) for k in sorted(range(len(wanted)), key=wanted.__getitem__))
 
 
 class PointTerms(_Terms):

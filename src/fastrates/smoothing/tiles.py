@@ -31,11 +31,12 @@ def tiled_summation(layout: Layout) -> Callable[..., None]:
     smooth, gaussian = layout.kernel == "epanechnikov", layout.kernel == "gaussian"
     flags = smooth, gaussian, layout.spherical, layout.weighted, layout.punctured
     pairs = np.vstack([pairs, products])
-    return partial(_scan, pairs, np.argsort(pairs[:, 0], kind="stable"), recipes, p, *flags)
+    # As a global from another file, UNIT_BALL would stay frozen in Numba's cache.
+    return partial(_scan, pairs, np.argsort(pairs[:, 0], kind="stable"), recipes, p, UNIT_BALL, *flags)
 
 
 @kernel(
-    signature=f"void(i8[:, ::1], i8[::1], i8[:, ::1], i8, b1, b1, b1, b1, b1, {ARGUMENTS})",
+    signature=f"void(i8[:, ::1], i8[::1], i8[:, ::1], i8, f8, b1, b1, b1, b1, b1, {ARGUMENTS})",
     fastmath={"reassoc", "contract"},
 )
 def _scan(
@@ -43,6 +44,7 @@ def _scan(
     order: Integers,
     recipes: Integers,
     p: int,
+    unit_ball: float,
     smooth: bool,
     gaussian: bool,
     spherical: bool,
@@ -84,7 +86,7 @@ def _scan(
                     if gaussian:
                         weight *= math.exp(-0.5 * squares[i])
                     elif spherical:
-                        weight *= max(1 - squares[i], 0.0) if smooth else squares[i] <= UNIT_BALL
+                        weight *= max(1 - squares[i], 0.0) if smooth else squares[i] <= unit_ball
                     kept[count], kept_weights[count] = start + i, weight
                     count += (weight > 0) & (not punctured or squares[i] > 0)
                 if count < TILE and (run < ends[q + 1] - 1 or start + size < runs[run, 1]):
