@@ -61,7 +61,6 @@ def test_any_grid_and_any_chunks_give_the_naive_sums(d, degree, kernel, form, da
     with (
         on_grid(shape, whole_cells, group=data.draw(st.sampled_from([0, 2, 3, 7]))),
         patch.object(sums, "BATCH_ROWS", 100),
-        patch.object(sweep, "CACHED_FLOATS", 200),
     ):
         actual = window_sums(window, queries, zip(np.split(X, cuts), np.split(y, cuts), strict=True))
     assert_same_sums(actual, naive_sums(window, queries, X, y))
@@ -128,6 +127,17 @@ def test_sums_do_not_depend_on_what_was_computed_before():
     first = window_sums(window, queries, chunks)
     window_sums(window, queries[:499], [(chunks[0][0][:19_000] * 1.01, chunks[0][1][:19_000])])
     assert_array_equal(window_sums(window, queries, chunks), first)
+
+
+def test_a_long_sorted_chunk_is_summed_in_slices():
+    X, window = np.sort(np.random.default_rng(9).random((3000, 2)), axis=0), Window((0.3, 0.2), 1)
+    with (
+        patch.object(sums, "BATCH_ROWS", 700),
+        patch.object(sweep, "sort_points", wraps=grid.sort_points) as sort,
+    ):
+        actual = window_sums(window, X[::300], [(X, X[:, 0])])
+    assert sort.call_count == 5
+    assert_same_sums(actual, naive_sums(window, X[::300], X, X[:, 0]))
 
 
 def test_a_stream_is_never_held_whole():

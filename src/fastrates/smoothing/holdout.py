@@ -119,4 +119,4 @@ def _canonical_order(X: Floats, Y: Floats, weights: Floats | None) -> Integers:
 
 def _sorting(columns: list[Floats], Y: Floats) -> Integers:
     order = np.argsort(columns[-1])
-    return order if np.diff(columns[-1][order]).all() else np.lexsort([*Y.T, *columns])
+    return order if np.diff(np.sort(columns[-1])).all() else np.lexsort([*Y.T, *columns])

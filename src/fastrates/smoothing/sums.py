@@ -38,7 +38,9 @@ def window_sums(
     queries = np.asarray(queries, dtype=np.float64)
     if queries.ndim != 2 or queries.shape[1] != window.d:
         raise ValueError(f"queries must have shape (m, {window.d}), got {queries.shape}")
-    batches = _batches(chunks, window.d)
+    # A batch costs a little for every query, and more with the Gaussian, whose batches share no moments.
+    rows = max(BATCH_ROWS, 32 * len(queries)) * (16 if window.kernel == "gaussian" else 1)
+    batches = _batches(_sliced(chunks, rows), window.d)
     if (first := next(batches, None)) is None:
         return np.zeros((len(queries), sums_length(window.d, window.degree)))
     responses, *weights = map(len, first[0][0][1:])
@@ -69,14 +71,19 @@ def _gaussian_sums(task: Task, batches: Iterable[tuple[list[Piece], bool]]) -> F
     return sums
 
 
+def _sliced(chunks: Iterable[tuple[Floats, ...]], rows: int) -> Iterator[tuple[Floats, ...]]:
+    """Cut up long chunks, so that what is sorted and scanned at once stays in the cache."""
+    for chunk in chunks:
+        for start in range(0, max(map(len, chunk)), rows):
+            yield tuple(part[start : start + rows] for part in chunk)
+
+
 def _batches(chunks: Iterable[tuple[Floats, ...]], d: int) -> Iterator[tuple[list[Piece], bool]]:
     """Lists of chunks with about `BATCH_ROWS` points, each with whether more follow."""
     batch: list[Piece] = []
     rows, heights = 0, None
     for chunk in chunks:
         size = len(chunk[0])
-        if not size:
-            continue
         piece = [np.ascontiguousarray(np.atleast_2d(part.T), dtype=np.float64) for part in chunk]
         # The compiled loops check no bounds.
         heights = heights or [d, len(piece[1]), 1][: len(piece)]

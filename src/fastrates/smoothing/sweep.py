@@ -23,7 +23,6 @@ from fastrates.smoothing.window import Integers
 
 STREAM_BATCHES = 8
 """How many batches to plan for, when all that is known is that more will come."""
-CACHED_FLOATS = 1 << 19
 
 
 class Task(NamedTuple):
@@ -106,8 +105,7 @@ class _Sweep:
         if self.table.shape[1] < n + PADDING:
             self.table = np.empty((len(self.table), n + PADDING))
         starts = sort_points(batch, cells, counts, self.table)
-        for stretch in self._stretches(starts):
-            self._sum_runs(self.table, stretch, of_cells=False)
+        self._sum_runs(self.table, starts, of_cells=False)
         if self.whole_cells:
             layout, bandwidth = self.task.layout, self.task.bandwidth
             runs, ends = starts[self.spans], np.arange(len(self.spans) + 1)
@@ -127,15 +125,6 @@ class _Sweep:
 
     def _no_counts(self) -> Integers:
         return np.zeros(self.size + 1, dtype=np.int64)
-
-    def _stretches(self, starts: Integers) -> Iterable[Integers]:
-        """`starts` confined to one part of the table after another, so that a window's scan stays cached."""
-        n = int(starts[-1])
-        if self.whole_cells or n * len(self.table) <= CACHED_FLOATS:
-            return [starts]
-        share = np.minimum(2 * self.task.reach * self.grid.density / self.grid.shape, 1).prod()
-        count = 1 + int(share * n * len(self.table) / CACHED_FLOATS)
-        return (starts.clip(n * k // count, n * (k + 1) // count) for k in range(count))
 
     def _sum_runs(self, table: Floats, starts: Integers, of_cells: bool) -> None:
         layout, bandwidth, reach = self.task.layout, self.task.bandwidth, self.task.reach
