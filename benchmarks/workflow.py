@@ -192,7 +192,7 @@ def plan_accuracy() -> Rows:
             output = subprocess.check_output(
                 [sys.executable, "-m", "fastrates", "plan"], cwd=folder, text=True
             )
-            planned, taken = float(re.findall(r"(\d+) s\b", output)[-1]), measured(folder, "run").cpu
+            planned, taken = float(re.findall(r"(\d+) s$", output)[-1]), measured(folder, "run").cpu
             yield {"study": title, "planned": planned, "taken": taken, "ratio": planned / taken}
 
 

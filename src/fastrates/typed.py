@@ -13,6 +13,10 @@ _OPERATION = re.compile(r"([^/^*]+)(/|\^|\*\*)([^/^*]+)")
 _COMMA = re.compile(r"[-+]?[\d.]*\d,\d[\d,.e+-]*", re.IGNORECASE)
 
 
+class Quoted(str):
+    """Text that stood in quotes."""
+
+
 def comma_advice(text: str) -> str:
     return (
         f"the comma in {text} is ambiguous; write a decimal as 0.5, a large number as 100_000, "
@@ -65,6 +69,11 @@ def keyword(value: Any) -> Any:
     return re.sub(r"[-\s]", "_", value.strip().lower()) if isinstance(value, str) else value
 
 
+def listed(value: Any) -> Any:
+    """One value stands for a list of one."""
+    return value if isinstance(value, list | tuple) else [value]
+
+
 def suggestion(word: str, known: Iterable[str]) -> str:
     known = list(known)
     close = get_close_matches(keyword(word), known, n=1)
@@ -87,6 +96,9 @@ class Settings(BaseModel):
         known = [field.alias or name for name, field in cls.model_fields.items()]
         for key in data if isinstance(data, dict) else ():
             if key not in known:
-                context = {"key": key, "advice": suggestion(str(key), known)}
+                advice = suggestion(str(key), known)
+                if "params" in known and not advice.endswith("?"):
+                    advice = "put the arguments of your class under params"
+                context = {"key": key, "advice": advice}
                 raise PydanticCustomError("unknown_key", "there is no such key; {advice}", context)
         return data

@@ -1,4 +1,5 @@
 import pickle
+import sys
 from textwrap import dedent
 
 import numpy as np
@@ -9,6 +10,7 @@ from studying import assert_mean, dataset_of, grid_of, job_of, mean_and_error
 from fastrates.errors import StudyError
 from fastrates.running.preflight import _estimator_problem, _family_problem
 from fastrates.simulation.graph import compute
+from fastrates.simulation.replicates import Simulator
 
 MIXTURE = """
     import numpy as np
@@ -82,6 +84,75 @@ def test_a_job_carries_the_code_that_its_hash_covers(own):
     assert compute(pickle.loads(before))[:, 0].max() == 0
 
 
+def test_two_snapshots_with_like_names_keep_apart_even_in_late_imports(own):
+    late = CUT.replace("return X[:, 0] > 0.02", "import helper; return X[:, 0] > helper.LEVEL")
+    for version, level in (("v1", 0.5), ("v2", 0.9)):
+        own(f"LEVEL = {level}", f"{version}/helper.py")
+    right, wrong = grid_of(estimators=[own(late, "v1/est.py"), own(late, "v2/est.py")]).jobs
+    assert [compute(job)[:, 0].mean() for job in (right, wrong, right)] == pytest.approx(
+        [0, 0.16, 0], abs=0.002
+    )
+
+
+@pytest.mark.parametrize(
+    "line", ["from .common import LEVEL", "from methods.common import LEVEL", "from common import LEVEL"]
+)
+def test_a_file_in_a_subfolder_imports_its_neighbours_in_any_way(own, tmp_path, monkeypatch, line):
+    monkeypatch.chdir(tmp_path)
+    own(f"\n    {line}" + CUT.replace("0.02", "LEVEL"), "methods/cut.py")
+    risks = {}
+    for level in (0.5, 0.9):
+        own(f"LEVEL = {level}", "methods/common.py")
+        job = job_of(estimators="methods/cut.py:Own")
+        risks[job.key] = compute(job)[:, 0].mean()
+    assert list(risks.values()) == pytest.approx([0, 0.16], abs=0.002)
+
+
+def test_a_package_from_elsewhere_is_tracked_by_module_and_by_content(own, tmp_path, monkeypatch):
+    monkeypatch.syspath_prepend(tmp_path)
+    for file in ("__init__", "v1", "v2"):
+        own(CUT, f"elsewhere/{file}.py")
+    references = [
+        "elsewhere.v1:Own",
+        "elsewhere.v2:Own",
+        own("from elsewhere.v1 import Own", "study/mine.py"),
+    ]
+    before = [job.key for job in grid_of(estimators=references).jobs]
+    own(CUT + "# edited", "elsewhere/v1.py")
+    assert len({*before, *(job.key for job in grid_of(estimators=references).jobs)}) == 6
+
+
+def test_an_import_that_cannot_be_tracked_is_refused(own, tmp_path, monkeypatch):
+    monkeypatch.setattr("sys.path", sys.path.copy())
+    own("", "far/hidden_away.py")
+    reference = own(
+        f"import sys; sys.path.append({str(tmp_path / 'far')!r}); import hidden_away", "study/mine.py"
+    )
+    assert "changes to hidden_away would go unnoticed" in _estimator_problem([job_of(estimators=reference)])
+
+
+def test_own_code_may_use_pickle_joblib_global_generators_and_numbas_cache(own):
+    code = """
+        import pickle, random
+        import joblib, numba, numpy as np
+        from level import level
+        @numba.njit(cache=True)
+        def cut(): return level()
+        class Own:
+            def __init__(self): self.noise = (np.random.rand() + random.random()) / 100
+            def fit(self, X, y): pickle.dumps(self)
+            def predict(self, X): return X[:, 0] > joblib.Parallel(2)([joblib.delayed(cut)()])[0] + self.noise
+    """
+    for level, risk in ((0.49, 0), (0.89, 0.16)):
+        own(f"import numba\nlevel = numba.njit(lambda: {level})", "level.py")
+        simulator = Simulator(job_of(estimators=own(code)))
+        assert (
+            simulator.rows(range(3))[2, 0]
+            == simulator.rows(range(2, 3))[0, 0]
+            == pytest.approx(risk, abs=0.015)
+        )
+
+
 def test_moving_a_file_or_changing_its_line_ends_keeps_its_jobs(own):
     moved = own(
         CUT.replace("\n", "\r\n").replace("    class", "class").replace("        def", "    def"), "b/b.py"
@@ -100,6 +171,11 @@ def test_a_family_may_declare_that_it_has_no_such_member(own):
         ("1 / (1 + np.exp(-2 * X[:, 0]))", "X[:, 0]", "must lie in [0, 1]"),
         ("X[:, 0]", "X[:5, 0]", "eta returned shape (5,)"),
         ("rng.choice([-1, 1], (n, 1))", "np.zeros((n, 3))", "sample_x returned shape"),
+        (
+            "self.d = d",
+            "self.d, rng = d, np.random.default_rng(); self.eta = lambda X, c=rng.random(): X[:, 0] * 0 + c",
+            "fixed seed",
+        ),
         ("rng.normal", "np.random.normal", "draw only from its rng"),
         ("X[:, 0]", "X[:, 0] ** 3", "margin exponent of its sample is about 0.3"),
         ("X[:, 0]", "np.sign(X[:, 0])", "margin exponent of its sample is about inf"),

@@ -10,7 +10,7 @@ import loky
 import numpy as np
 import psutil
 import pytest
-from lab import METRICS, TALLIED, wait_until
+from lab import CHECKOUT, METRICS, TALLIED, wait_until
 from studying import fill
 
 import fastrates
@@ -34,23 +34,32 @@ def is_alive(pid):
         return False
 
 
-def held_run(lab):
+def held_run(lab, *words, **options):
     """A run that has finished all of its jobs but the one that is held."""
     if loky.cpu_count() < 2:
         pytest.skip("one job must be able to finish while another is held")
     lab.study(TALLIED | {"seed": 0})
     (lab / "hold").touch()
-    run = lab.start("run", "--cores", "2")
+    run = lab.start(*words or ["run"], "--cores", "2", **options)
     worker = lab.held()
     wait_until(lambda: len(lab.stores()) == 2)
     return run, worker
 
 
-def test_ctrl_c(lab):
-    run, worker = held_run(lab)
-    os.killpg(run.pid, signal.SIGINT)
+@pytest.mark.parametrize(
+    ("module", "words", "number"),
+    [
+        ("fastrates", ["run"], signal.SIGINT),
+        ("snakemake", ["--snakefile", CHECKOUT / "Snakefile"], signal.SIGTERM),
+    ],
+    ids=["Ctrl-C", "SIGTERM to Snakemake"],
+)
+def test_a_signal_stops_the_run_at_once(lab, module, words, number):
+    run, worker = held_run(lab, *words, module=module)
+    (os.killpg if number == signal.SIGINT else os.kill)(run.pid, number)
     output = run.communicate()[0]
-    assert (run.returncode, "Traceback" in output, "carries on" in output) == (130, False, True)
+    assert run.returncode == 128 + number
+    assert output.endswith("Stopped. The same command carries on from here.\n")
     wait_until(lambda: not is_alive(worker))
     (lab / "hold").unlink()
     assert_resumes(lab)
@@ -102,7 +111,7 @@ def test_a_failing_job_lets_the_others_finish_and_names_its_sample(lab, monkeypa
     output = lab("run", status=1)
     assert len(lab.stores()) == 2
     assert cause in output
-    assert 'tally failed in study "s" at alpha=1.0, beta=1.0, d=1, n=401, seed=0, replicate=' in output
+    assert 'tally in study "s" at alpha=1.0, beta=1.0, d=1, n=401, seed=0, replicate=' in output
     assert cause in (lab / re.search(r"log: (.*)", output)[1]).read_text()
     assert fastrates.open_results(lab / "results/s/partial.zarr").status.sel(n=401).item() == "failed"
 

@@ -138,6 +138,11 @@ MISTAKES = [
     (CLEAN + "      - {name: 'sklearn.svm:SVC', params: {C: {scale: 2}}}\n", "no theory gives this exponent"),
     (CLEAN + "    points: [[0.1, 0.2]]\n", "give each point d coordinates"),
     (CLEAN + "    points: [0.5, 5]\n", "give coordinates from 0 to 1"),
+    ("ouput: &unused x\n" + CLEAN, "did you mean output?"),
+    ("output: $NO_SUCH_VARIABLE/x\n" + CLEAN, "$NO_SUCH_VARIABLE names no folder here"),
+    (edited("[1000, 100000]", "[2,500]"), "the comma in 2,500"),
+    (CLEAN + "      - {name: 'sklearn.svm:SVC', C: 1}\n", "put the arguments of your class under params"),
+    (CLEAN + "      - {name: 'sklearn.svm:SVC', params: {a: (10, 10)}}\n", "YAML has no tuples"),
     (edited("    d: 1", "\td: 1"), "indent with spaces"),
     (CLEAN.replace("fast", "é").encode("latin-1"), "save it as UTF-8"),
     ("", "there are no studies"),
@@ -191,6 +196,40 @@ def test_params_take_the_type_of_their_spelling():
     }
     params = grid_of(estimators={"name": "sklearn.svm:SVC", "params": typed}).jobs[0].rule.params
     assert repr(list(params.values())) == "[1, 1.0, 1000, 0.001, True, 'rbf', [8, None], {0: 2}]"
+
+
+def test_quotes_keep_a_param_as_text_unless_it_is_a_number(load):
+    params = "{a: 'no', b: off, c: '007', d: '0.5', e: '(x)', f: {0: 1, g: 2}}"
+    job = load(CLEAN + f"      - {{name: 'sklearn.svm:SVC', params: {params}}}\n").grids[0].jobs[-1]
+    assert list(job.rule.params.values()) == ["no", False, "007", 0.5, "(x)", {0: 1, "g": 2}]
+    assert len(job.key) == 32
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        "run other.yaml -c1",
+        "run -c 1 other.yaml -k",
+        "run --config output=x other.yaml",
+        "plan --configfile other.yaml",
+    ],
+)
+def test_the_study_file_may_stand_anywhere_among_the_options(words, capsys):
+    assert main(words.split()) == 2
+    assert capsys.readouterr().err.startswith("error: other.yaml: No such file")
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ("-F", "chosen by their content"),
+        ("--cores abc", "snakemake --help"),
+        ("-k what", "what is not an option"),
+    ],
+)
+def test_an_option_that_cannot_work_is_refused(options, message, capsys):
+    assert main(["run", str(CHECKOUT / "config.yaml"), *options.split()]) == 2
+    assert message in capsys.readouterr().err
 
 
 def test_a_cell_that_the_family_lacks_is_skipped_and_the_rest_remain():

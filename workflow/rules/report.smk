@@ -22,4 +22,4 @@ rule report:
     params:
         python=sys.executable,
     shell:
-        "{params.python:q} -m fastrates.running.tickets {input[0]:q}"
+        "{params.python:q} -P -m fastrates.running.tickets {input[0]:q}"

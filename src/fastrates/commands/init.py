@@ -20,5 +20,5 @@ def main(folder: Path) -> int:
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).write_bytes(content)
         print(f"Wrote {folder / name}")
-    print(f"Next: {f'change into {folder}, then ' * (folder != Path())}fastrates run")
+    print("Next: fastrates run" if folder == Path() else f"Next: fastrates run, in {folder}")
     return 0

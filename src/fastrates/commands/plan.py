@@ -1,23 +1,20 @@
 """`fastrates plan`: what a run would do, and what it would cost."""
 
-from pathlib import Path
+from tabulate import tabulate
 
+from fastrates.running.campaign import Campaign
+from fastrates.running.stopping import stop_at_once
+from fastrates.running.tasks import BASE_MEMORY
 from fastrates.study.grid import Grid
-from fastrates.study.loading import load_project
+from fastrates.study.loading import Project
 
 PILOT_SECONDS = 8
 START_SECONDS = 6
 """Loading Snakemake, the workers and the libraries of the report."""
 
 
-def main(file: Path | None) -> int:
-    project = load_project(file or "config.yaml")
-
-    from tabulate import tabulate
-
-    from fastrates.running.campaign import Campaign
-    from fastrates.running.tasks import BASE_MEMORY
-
+def main(project: Project) -> int:
+    stop_at_once()
     campaign = Campaign(project)
     campaign.check()
     campaign.pilot(campaign.unfinished_rows, PILOT_SECONDS)
@@ -37,7 +34,7 @@ def main(file: Path | None) -> int:
     for grid in project.grids:
         for cell, reason in grid.skipped.items():
             print(f"{grid.name}: {cell} is skipped: {reason}")
-    print(f"\nEstimated CPU time: {_duration(total)} ({total:.0f} s), with start-up and figures")
+    print(f"\nEstimated CPU time, with start-up and figures: {_duration(total)}")
     return 0
 
 

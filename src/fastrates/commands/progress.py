@@ -31,12 +31,12 @@ def progress(campaign: Campaign, stream: TextIO) -> Iterator[None]:
             shares = campaign.workers.progress | dict.fromkeys(finished, 1.0)
             done = total - sum(cost * (1 - shares.get(key, 0)) for key, cost in costs.items())
             text = f"{len(finished & jobs)} of {len(jobs)} jobs"
+            complete = len(finished) == len(costs)
+            step = PLAIN_LINES if complete else min(int(PLAIN_LINES * done / total), PLAIN_LINES - 1)
             if not bar.disable:
                 bar.n = max(0, done)
-                bar.set_description_str(text + ", writing the report" * (done == total and not last))
-            elif (
-                step := min(int(PLAIN_LINES * done / total), PLAIN_LINES - (len(finished) < len(costs)))
-            ) > shown:
+                bar.set_description_str(f"{text}, writing the report" if complete and not last else text)
+            elif step > shown:
                 shown, elapsed = step, time.monotonic() - started
                 print(tqdm.format_meter(done, total, elapsed, prefix=text, bar_format=_LINE), file=stream)
         bar.close()

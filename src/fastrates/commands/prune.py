@@ -1,18 +1,17 @@
 """`fastrates prune`: reclaim the space of jobs that the given study files no longer use."""
 
-from pathlib import Path
-
 from fastrates.errors import Refusal
 from fastrates.results.layout import Layout
 from fastrates.running.lock import claim
-from fastrates.study.loading import load_project
+from fastrates.study.loading import Project
 
 
-def main(files: list[Path], delete: bool) -> int:
-    projects = [load_project(file) for file in files]
+def main(projects: list[Project], delete: bool) -> int:
     if len({project.output.resolve() for project in projects}) > 1:
         raise Refusal("these study files have different outputs; prune each output on its own")
     layout = Layout(projects[0].output)
+    if not layout.stores.is_dir():
+        raise Refusal(f"there are no stored jobs in {layout.root}; change into the folder of the run")
     with claim(layout):
         used = {work.key for project in projects for grid in project.grids for work in grid.work}
         superseded = [layout.store(key) for key in layout.stored_keys() - used]

@@ -6,24 +6,24 @@ at 1/2. An object counts as a regressor if scikit-learn's tags say so, and other
 """
 
 import inspect
+import random
 import warnings
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 from pydantic import Field
-from pydantic.json_schema import SkipJsonSchema
 
 from fastrates.arrays import Floats
 from fastrates.estimators.base import Estimator, Prediction, Rule, WholeSampleRule, plug_in
-from fastrates.estimators.params import Params, params_at
+from fastrates.estimators.params import OwnCode, Params, params_at
 from fastrates.families.base import Family
-from fastrates.usercode import UserClass
+from fastrates.usercode.importing import load_class
+from fastrates.usercode.snapshot import UserClass
 
 
-class OwnEstimator(Estimator):
+class OwnEstimator(OwnCode, Estimator):
     params: Params = Field(default_factory=dict)
-    code: SkipJsonSchema[Any] = Field(default=None, exclude=True)
 
     def rule(self, family: Family) -> Rule:
         return OwnRule(self.code, params_at(self.params, family))
@@ -42,7 +42,7 @@ class OwnRule(WholeSampleRule):
 
     def _build(self, seed: int) -> Any:
         """A fresh model. Every `random_state` that the study leaves open takes the replicate's seed."""
-        factory = self.code.load()
+        factory = load_class(self.code)
         takes_seed = "random_state" in inspect.signature(factory).parameters
         open_seed = takes_seed and self.params.get("random_state") is None
         model = factory(**(self.params | {"random_state": seed} if open_seed else self.params))
@@ -52,16 +52,19 @@ class OwnRule(WholeSampleRule):
         return model
 
     def fit_predict(self, X: Floats, y: Floats, queries: Floats, seed: int) -> Prediction:
-        model = self._build(seed)
-        # Code that draws from NumPy's global generator is then reproducible too.
+        from joblib import parallel_config
+
+        # Code that draws from a global generator is then reproducible too.
         np.random.seed(seed)  # noqa: NPY002
+        random.seed(seed)
+        model = self._build(seed)
         kind = model.__sklearn_tags__().estimator_type if hasattr(model, "__sklearn_tags__") else None
         if kind == "classifier" and y.min() == y.max():
             # Many classifiers refuse a sample of one class, for which there is only one answer.
             constant = np.full(len(queries), y[0])
             eta = constant if hasattr(model, "predict_proba") else None
             return Prediction(constant == 1, eta, np.ones(len(queries), bool))
-        with warnings.catch_warnings(action="ignore"):
+        with warnings.catch_warnings(action="ignore"), parallel_config("sequential"):
             model.fit(np.ascontiguousarray(X), y if kind == "regressor" else y.astype(int))
             return self._ask(model, kind, queries)
 

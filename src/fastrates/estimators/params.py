@@ -1,4 +1,4 @@
-"""The arguments of a user's class, whose types only their spelling can tell."""
+"""The entry of a user's class: its code, and arguments whose types only their spelling can tell."""
 
 import re
 from typing import Annotated, Any
@@ -7,9 +7,22 @@ from pydantic import BeforeValidator, model_validator
 
 from fastrates.estimators.tuning import Tuning
 from fastrates.families.base import Family
-from fastrates.typed import comma_advice, has_comma, number
+from fastrates.typed import Quoted, Settings, comma_advice, has_comma, number
+from fastrates.usercode.snapshot import UserClass, find_class
 
-_WORDS = {"true": True, "false": False, "yes": True, "no": False, "None": None}
+_WORDS = dict.fromkeys(("true", "yes", "on"), True) | dict.fromkeys(("false", "no", "off"), False)
+
+
+class OwnCode(Settings):
+    name: str
+    _code: UserClass
+
+    def model_post_init(self, context: Any) -> None:
+        self._code = find_class(self.name, context["folder"])
+
+    @property
+    def code(self) -> UserClass:
+        return self._code
 
 
 class ParamTuning(Tuning):
@@ -27,16 +40,22 @@ def _literal(value: Any) -> Any:
         return {_literal(key): _literal(item) for key, item in value.items()}
     if not isinstance(value, str):
         return value
-    if has_comma(value):
+    if isinstance(value, Quoted):
+        # Quotes keep a word as text. A quoted number is still a number, unless it is padded like a code.
+        if not re.match(r"[-+]?(?!0\d)[\d.]", value) or has_comma(value):
+            return str(value)
+    elif has_comma(value):
         raise ValueError(comma_advice(value))
-    if (word := value if value == "None" else value.lower()) in _WORDS:
-        return _WORDS[word]
+    elif value.startswith("("):
+        raise ValueError("YAML has no tuples; write a list, as in [10, 10], or put text in quotes")
+    elif value == "None" or value.lower() in _WORDS:
+        return _WORDS.get(value.lower())
     if re.fullmatch(r"[-+]?\d+", value):
         return int(value)
     try:
         result = number(value)
     except ValueError:
-        return value
+        return str(value)
     # `1e3` may count something, while `1.0` and `4/2` were written as fractions.
     return int(result) if result.is_integer() and not re.search(r"[./]", value) else result
 

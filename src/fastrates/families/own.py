@@ -15,7 +15,8 @@ from numpy.random import Generator
 from fastrates.arrays import Floats
 from fastrates.families.base import Family, NoSuchMember
 from fastrates.families.strata import dyadic_strata
-from fastrates.usercode import UserClass
+from fastrates.usercode.importing import load_class
+from fastrates.usercode.snapshot import UserClass
 
 POOL_PER_POINT = 8
 LARGEST_POOL = 2**20
@@ -33,13 +34,17 @@ class OwnFamily(Family):
             _ = self._own
         except NoSuchMember:
             raise
-        except Exception as error:
+        except (Exception, SystemExit) as error:
             call = f"{self.name}(alpha=, beta=, d={''.join(f', {key}=' for key in self.params)})"
             raise ValueError(f"{call} raised {type(error).__name__}: {error}") from error
 
     @property
     def _own(self) -> Any:
         return _instance(self.code, self.alpha, self.beta, self.d, pickle.dumps(self.params))
+
+    def rebuild(self) -> None:
+        """Build the user's object again, as another process would."""
+        _instance.cache_clear()
 
     @property
     def name(self) -> str:
@@ -86,4 +91,4 @@ class OwnFamily(Family):
 @lru_cache(maxsize=32)
 def _instance(code: UserClass, alpha: float, beta: float, d: int, params: bytes) -> Any:
     """Built once in each process, and never pickled, so the user's class may hold anything."""
-    return code.load()(alpha=alpha, beta=beta, d=d, **pickle.loads(params))
+    return load_class(code)(alpha=alpha, beta=beta, d=d, **pickle.loads(params))

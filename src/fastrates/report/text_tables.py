@@ -6,7 +6,7 @@ from collections import defaultdict
 
 from tabulate import tabulate
 
-from fastrates.report.wording import METRIC_NAMES, Record, cell_title, note, readable
+from fastrates.report.wording import METRIC_NAMES, MISSING, Record, cell_title, note, readable
 
 _MARKUP = re.compile(r"[\\`*\[\]<>|&~$#!]|(?<![^\W_])_|_(?![^\W_])")
 
@@ -15,7 +15,12 @@ def terminal_table(records: list[Record], partial: bool) -> str:
     """The excess risk, and the reason behind each row that needs one."""
     records = [record for record in records if record["metric"] == "excess_risk"]
     rows = list(map(readable, records))
-    heading = f"{records[0]['study']} ({records[0]['family']}), excess risk{', PARTIAL' * partial}"
+    heading = f"{records[0]['study']} ({records[0]['family']}), excess risk{', PARTIAL' if partial else ''}"
+    # What every row has in common moves to the heading, which keeps the table narrow.
+    for key, phrase in (("n", ", n from {}"), ("replicates", ", {} replicates")):
+        if len(values := {row[key] for row in rows} - {MISSING}) <= 1:
+            heading += "".join(map(phrase.format, values))
+            rows = [{name: text for name, text in row.items() if name != key} for row in rows]
     # A skipped cell has the same reason for every estimator.
     notes = dict.fromkeys(
         f"{'' if record['verdict'] == 'skipped' else record['estimator'] + ' at '}"
@@ -23,7 +28,7 @@ def terminal_table(records: list[Record], partial: bool) -> str:
         for record in records
         if note(record)
     )
-    wrapped = (textwrap.fill(text, 110, initial_indent="  * ", subsequent_indent="    ") for text in notes)
+    wrapped = (textwrap.fill(text, 100, initial_indent="  * ", subsequent_indent="    ") for text in notes)
     return "\n".join([heading, tabulate(rows, "keys", disable_numparse=True), *wrapped])
 
 

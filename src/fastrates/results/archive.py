@@ -2,11 +2,12 @@
 
 import json
 import shutil
-import zlib
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from fastrates.errors import DamagedResults
+from fastrates.results.checksums import is_unchanged, record
 from fastrates.results.layout import check_format, draft_of
 
 if TYPE_CHECKING:
@@ -23,9 +24,7 @@ def write_results(dataset: "xr.Dataset", path: Path) -> None:
     try:
         # Zarr format 2 has variable-length text and consolidated metadata, so it opens without warnings.
         dataset.to_zarr(draft, mode="w-", zarr_format=2, consolidated=True)
-        files = (file for file in sorted(draft.rglob("*")) if file.is_file())
-        checksums = {file.relative_to(draft).as_posix(): zlib.crc32(file.read_bytes()) for file in files}
-        (draft / CHECKSUMS).write_text(json.dumps(checksums))
+        record(draft / CHECKSUMS, [file for file in sorted(draft.rglob("*")) if file.is_file()])
         if path.exists():
             path.rename(retired)
         draft.rename(path)
@@ -37,19 +36,9 @@ def write_results(dataset: "xr.Dataset", path: Path) -> None:
 def check_archive_format(path: Path) -> None:
     """Refuse a later release's dataset, in either Zarr format, before reading or replacing it."""
     for name in (".zattrs", "zarr.json"):
-        try:
+        with suppress(OSError, LookupError, TypeError, ValueError):  # damage is found by the checksums
             metadata = json.loads((path / name).read_bytes())
-        except (OSError, ValueError):
-            continue
-        check_format(metadata.get("attributes", metadata).get("format_version", 0), path)
-
-
-def is_intact(path: Path) -> bool:
-    try:
-        checksums = json.loads((path / CHECKSUMS).read_bytes())
-        return all(zlib.crc32((path / name).read_bytes()) == value for name, value in checksums.items())
-    except (OSError, ValueError):
-        return False
+            check_format((metadata if name == ".zattrs" else metadata["attributes"])["format_version"], path)
 
 
 def open_results(path: str | Path) -> "xr.Dataset":
@@ -64,7 +53,7 @@ def open_results(path: str | Path) -> "xr.Dataset":
             f"there is no {path}; give a study's folder, such as results/fast, after a run"
         )
     check_archive_format(path)
-    if not is_intact(path):
+    if not is_unchanged(path / CHECKSUMS):
         raise DamagedResults(f"{path} is damaged; `fastrates run` rebuilds it from the finished jobs")
     dataset = xr.open_zarr(path, chunks=None).load().drop_encoding()
     # NumPy's own text type has no missing value, which `where` and `reindex` need.

@@ -47,6 +47,7 @@ def assemble(grid: Grid, layout: Layout) -> xr.Dataset:
         "format_version": FORMAT_VERSION,
         "study": json.dumps(grid.study),
         "versions": json.dumps(software_versions()),
+        "inputs": grid.fingerprint,
         "partial": int(not whole),
     }
     return _with_summaries(xr.Dataset({name: (variables[name], data[name]) for name in kept}, coords, attrs))

@@ -37,6 +37,10 @@ class Layout:
         return self.root / "_logs"
 
     @property
+    def run_log(self) -> Path:
+        return self.logs / "snakemake.log"
+
+    @property
     def page(self) -> Path:
         return self.root / "report.html"
 

@@ -90,20 +90,25 @@ class Campaign:
                         )
         return list(orders.values())
 
+    @property
+    def untried_code(self) -> list[Row]:
+        """Code that has finished a job has already passed."""
+        untried = (row for row in self.project.rows if all(job.key in self.pending for job in row.jobs))
+        return list(filter(preflight.has_own_code, untried))
+
     def check(self) -> None:
-        """Refuse what cannot work. Code that has finished a job has already passed."""
+        """Refuse what cannot work."""
         preflight.check_memory(self.project, self.pending, self.workers.memory)
-        untried = [row for row in self.project.rows if all(job.key in self.pending for job in row.jobs)]
-        preflight.check_own_code(self.project, untried, self.workers)
+        preflight.check_own_code(self.project, self.untried_code, self.workers)
 
     def pilot(self, rows: list[Row], budget: float) -> None:
         self.piloted = piloted_seconds(self.project, rows, self.workers, budget)
 
-    def begin(self, on_cluster: bool) -> None:
-        """Take the output folder, and get ready to run."""
-        if self._lock:
-            return
+    def claim(self) -> None:
+        """Take the output folder for as long as this campaign lives."""
         self._lock = claim(self.layout)
+
+    def prepare(self, on_cluster: bool) -> None:
         self.check()
         if self.pending and self.project.settings.scheduler:
             _ = self.workers.client

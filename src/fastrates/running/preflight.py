@@ -6,8 +6,8 @@ from math import inf, sqrt
 
 import numpy as np
 
+from fastrates.arrays import Floats
 from fastrates.estimators.own import OwnRule
-from fastrates.families.base import Family
 from fastrates.families.own import OwnFamily
 from fastrates.running.workers import Workers
 from fastrates.study.grid import Row
@@ -81,20 +81,26 @@ def _last_line(job: Job, trace: str) -> str:
     return f" ({lines[-1]})" if lines else ""
 
 
-def _family_problem(family: Family) -> str | None:
+def _family_problem(family: OwnFamily) -> str | None:
+    def trial() -> tuple[Floats, Floats]:
+        family.rebuild()
+        X = family.sample_x(np.random.default_rng(0), POOL)
+        return X, family.g(X)
+
     try:
-        X, again = (family.sample_x(np.random.default_rng(0), POOL) for _ in range(2))
-        distances = np.sort(np.abs(family.g(X)))
+        first, second = trial(), trial()
     except Exception as error:
         return f"a trial failed with {type(error).__name__}: {error}"
-    if not np.array_equal(X, again):
-        return f"{family.name}.sample_x gave different draws from the same generator; draw only from its rng"
+    if not all(map(np.array_equal, first, second)):
+        advice = "draw only from its rng in sample_x, and from a generator with a fixed seed in __init__"
+        return f"{family.name} gave two different samples from the same generator; {advice}"
+    distances = np.sort(np.abs(first[1]))
     if len(distances := distances[distances > 0]) == 0:
         return f"{family.name}.eta is 1/2 everywhere, so no rule can make a mistake; check it"
     return _margin_problem(family.alpha, distances)
 
 
-def _margin_problem(alpha: float, distances: np.ndarray) -> str | None:
+def _margin_problem(alpha: float, distances: Floats) -> str | None:
     """Hill's estimate of α from the smallest |g|, which has to be far off at two depths to count."""
     if alpha == 0 or len(distances) <= 400:
         return None

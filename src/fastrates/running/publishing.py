@@ -11,7 +11,7 @@ from filelock import FileLock
 
 from fastrates.results.archive import COMPLETE, PARTIAL, open_results, write_results
 from fastrates.results.layout import Layout
-from fastrates.running.freshness import stamp_report, stamp_study
+from fastrates.running.freshness import stamp_report, stamp_study, study_is_fresh
 from fastrates.study.grid import Grid
 
 
@@ -40,19 +40,25 @@ def draw(grid: Grid, layout: Layout) -> None:
 
     with _turn(folder := layout.study(grid.name)):
         dataset = open_results(_latest(folder))
+        if dataset.attrs["inputs"] != grid.fingerprint:
+            return  # another study file got in between, and the report will notice
         figures = write_figures(dataset, grid, layout)
         if not dataset.attrs["partial"]:
             stamp_study(grid, layout, figures)
 
 
 def report(grids: list[Grid], layout: Layout) -> None:
+    """First redoes any study that is incomplete, or that was last reported from another study file."""
     from fastrates.report.page import write_report
 
     with _turn(layout.root):
         datasets = []
         for grid in grids:
+            if not study_is_fresh(grid, layout):
+                aggregate(grid, layout)
+                draw(grid, layout)
             with _turn(folder := layout.study(grid.name)):
                 datasets.append(open_results(_latest(folder)))
         write_report(datasets, layout)
-        if not any(dataset.attrs["partial"] for dataset in datasets):
+        if all(study_is_fresh(grid, layout) for grid in grids):
             stamp_report(grids, layout)

@@ -82,7 +82,8 @@ class MainSchedule(Schedule):
     def _issued(self) -> _Issued:
         mode, campaign = self.start(), self.campaign
         layout, grids = campaign.layout, campaign.project.grids
-        run = self._folder + "dry" * mode.dry  # a dry run must not disturb a real one
+        # A dry run must not disturb the receipts of a real one that is still at work.
+        run = f"{self._folder}dry" if mode.dry and not campaign.is_done else self._folder
         shutil.rmtree(f"{RECEIPTS}/{run}", ignore_errors=True)
 
         receipts: dict[str, str] = {}
@@ -97,7 +98,7 @@ class MainSchedule(Schedule):
             if grid not in campaign.stale:
                 _backdate(Path(drawn[index]))
                 continue
-            awaited[str(index)] = list({receipts[work.key]: 0 for work in grid.work if work.key in receipts})
+            awaited[str(index)] = sorted({receipts[work.key] for work in grid.work if work.key in receipts})
             for pattern, step in ((AGGREGATED, publishing.aggregate), (DRAWN, publishing.draw)):
                 receipt = pattern.format(run=run, study=index)
                 issue(receipt, Step(step, (grid, layout)), campaign.workers, written=not mode.warm)

@@ -1,8 +1,5 @@
 """The top level of the Snakefile: find the study file, check it, and schedule what is left."""
 
-import os
-import signal
-import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -12,10 +9,11 @@ from typing import Any
 from fastrates.errors import Refusal
 from fastrates.running.campaign import Campaign, Mode
 from fastrates.running.schedule import MainSchedule, Schedule
+from fastrates.running.stopping import stop_at_once
 from fastrates.study.loading import Project, load_project
 
 PREPARED: ContextVar[Campaign] = ContextVar("campaign")
-"""Set by `fastrates run`, which has begun the campaign before it calls Snakemake."""
+"""Set by `fastrates run`, which has claimed and prepared the campaign before it calls Snakemake."""
 
 
 def open_schedule(workflow: Any, config: dict[str, Any]) -> Schedule:
@@ -33,10 +31,10 @@ def _start(workflow: Any, campaign: Campaign) -> Mode:
     if workflow.dryrun or workflow.execution_settings is None:
         return Mode(dry=True)
     mode = Mode(on_cluster=workflow.non_local_exec, warm=workflow.local_exec and workflow.use_threads)
-    with _briefly():
-        campaign.begin(mode.on_cluster)
-    if mode.warm and signal.getsignal(signal.SIGINT) is signal.default_int_handler:
-        signal.signal(signal.SIGINT, stop_at_once)
+    if campaign is not PREPARED.get(None):
+        with _briefly():
+            campaign.claim()
+            campaign.prepare(mode.on_cluster)
     return mode
 
 
@@ -49,10 +47,10 @@ def _briefly() -> Iterator[None]:
         raise SystemExit(f"error: {error}") from None
 
 
-def stop_at_once(signal_number: int, frame: Any, stream: Any = None) -> None:
-    """Snakemake would wait for the running jobs. Every result is written atomically, so there is no need."""
-    print("\nStopped. The same command carries on from here.", file=stream or sys.stderr, flush=True)
-    os._exit(128 + signal_number)
+def take_signals(workflow: Any) -> None:
+    """For `onstart`, which comes after Snakemake has set its own handlers. Cluster jobs are its to cancel."""
+    if workflow.local_exec and workflow.use_threads:
+        stop_at_once()
 
 
 def _project(workflow: Any, config: dict[str, Any]) -> Project:

@@ -33,26 +33,29 @@ class Order:
     label: str
     seconds: float
 
-    def failure(self, error: Exception, layout: Layout) -> str:
-        """A paragraph for the user, followed by the traceback."""
+    def _where(self, replicate: int | None) -> str:
+        """As the keywords of `redraw`."""
         family = self.work.family if isinstance(self.work, Job) else self.work.fits[0][0]
         cell = {"alpha": family.alpha, "beta": family.beta, "d": family.d}
         if isinstance(self.work, Job):
-            cell |= {"n": family.n, "seed": self.work.seed}
-        if hasattr(error, "replicate"):
-            cell["replicate"] = error.replicate
-        where = ", ".join(f"{key}={value!r}" for key, value in cell.items()).replace("=inf", "='inf'")
+            cell |= {"n": family.n, "seed": self.work.seed} | (
+                {} if replicate is None else {"replicate": replicate}
+            )
+        return ", ".join(f"{key}={value!r}" for key, value in cell.items()).replace("=inf", "='inf'")
+
+    def title(self, replicate: int | None = None) -> str:
+        return f'{self.label} in study "{self.study}" at {self._where(replicate)}'
+
+    def failure(self, error: Exception, layout: Layout) -> str:
+        """A paragraph for the user, followed by the traceback."""
+        replicate = getattr(error, "replicate", None)
         cause = getattr(error, "cause", f"{type(error).__name__}: {error}").strip().splitlines()[0]
-        lines = [
-            f'{self.label} failed in study "{self.study}" at {where}',
-            cause,
-            f"log: {layout.log(self.work.key)}",
-        ]
-        if "replicate" in cell:
-            lines.append(f"its sample: X, y = fastrates.redraw({self.source!r}, {self.study!r}, {where})")
-        return (
-            "\n  ".join(lines) + "\n\n" + getattr(error, "trace", "".join(traceback.format_exception(error)))
-        )
+        lines = [f"{self.title(replicate)} failed", cause, f"log: {layout.log(self.work.key)}"]
+        if replicate is not None:
+            call = f"fastrates.redraw({self.source!r}, {self.study!r}, {self._where(replicate)})"
+            lines.append(f"its sample: X, y = {call}")
+        trace = getattr(error, "trace", "".join(traceback.format_exception(error)))
+        return "\n  ".join(lines) + f"\n\n{trace}"
 
 
 @dataclass(frozen=True)

@@ -2,6 +2,7 @@
 
 import os
 import signal
+import sys
 import threading
 import time
 from collections.abc import Callable
@@ -14,9 +15,11 @@ from fastrates.errors import Refusal
 from fastrates.study.jobs import Job, Work
 
 _THREAD_VARIABLES = ("OMP", "OPENBLAS", "MKL", "BLIS", "NUMBA", "NUMEXPR")
+_QUIET_TRACKER = "ignore:resource_tracker"
 _ENVIRONMENT = {
     **{f"{library}_NUM_THREADS": "1" for library in _THREAD_VARIABLES},
     "VECLIB_MAXIMUM_THREADS": "1",
+    "PYTHONSAFEPATH": "1",  # or a user's random.py would hide the standard library's
     "LOKY_MAX_CPU_COUNT": "1",  # for a user's estimator with n_jobs=-1
 }
 
@@ -36,6 +39,9 @@ def _start_worker(parent: int) -> None:
 def _pool(size: int) -> Executor:
     from loky import ProcessPoolExecutor
 
+    # After a stop, loky's tracker frees the pool's semaphores, and need not say so.
+    if _QUIET_TRACKER not in sys.warnoptions:
+        sys.warnoptions.append(_QUIET_TRACKER)
     return ProcessPoolExecutor(size, initializer=_start_worker, initargs=(os.getpid(),), env=_ENVIRONMENT)
 
 

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Self
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from fastrates.study import limits
-from fastrates.typed import Number, Settings, Whole, number
+from fastrates.typed import Number, Settings, Whole, listed, number
 
 
 class Range(Settings):
@@ -40,16 +40,16 @@ class GeometricRange(Range):
 
 
 def _axis(item: Any, spread: type[Range] | None = None) -> Any:
-    def listed(value: Any) -> Any:
+    def spread_out(value: Any) -> Any:
         if isinstance(value, dict) and spread:
             return spread.model_validate(value).values()
-        return value if isinstance(value, list | tuple) else [value]
+        return listed(value)
 
     typed: Any = float | str | list[float | str]
     return Annotated[
         tuple[item, ...],
         Field(min_length=1, max_length=limits.AXIS),
-        BeforeValidator(listed, json_schema_input_type=typed | spread if spread else typed),
+        BeforeValidator(spread_out, json_schema_input_type=typed | spread if spread else typed),
         AfterValidator(lambda values: tuple(sorted(set(values)))),
     ]
 

@@ -13,7 +13,7 @@ import yaml
 
 from fastrates.errors import StudyError
 from fastrates.study import limits
-from fastrates.typed import comma_advice, keyword
+from fastrates.typed import Quoted, comma_advice, keyword
 
 Place = tuple[str | int, ...]
 _EMPTY = ("", "~", "null", "Null", "NULL")
@@ -24,8 +24,8 @@ class Document:
     source: str
     data: Any = None
     lines: dict[Place, int] = field(default_factory=dict)
-    anchored: set[str] = field(default_factory=set)
-    """Top-level keys whose values carry anchors."""
+    shared: set[str] = field(default_factory=set)
+    """Top-level keys that hold an anchor which is used."""
 
     def mistake(self, place: Place, problem: str) -> StudyError:
         """An error that names the file, the line, the study and the key."""
@@ -76,10 +76,12 @@ def read_document(path: Path) -> Document:
 
 def _survey(raw: bytes, document: Document) -> None:
     """Note the top-level anchors, and refuse nesting that would overflow the parser's stack."""
-    depth, key = 0, ""
+    depth, key, holders = 0, "", {}
     for event in yaml.parse(raw, Loader=yaml.CBaseLoader):
         if isinstance(event, yaml.ScalarEvent | yaml.CollectionStartEvent) and event.anchor:
-            document.anchored.add(key)
+            holders[event.anchor] = key
+        if isinstance(event, yaml.AliasEvent) and event.anchor in holders:
+            document.shared.add(holders[event.anchor])
         if isinstance(event, yaml.ScalarEvent) and depth == 1:
             key = event.value
         depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
@@ -100,7 +102,7 @@ class _Reader:
             raise self.document.mistake((), f"the file expands past {limits.VALUES} values; use ranges")
         self.document.lines.setdefault(place, _line(node))
         if isinstance(node, yaml.ScalarNode):
-            return None if not node.style and node.value in _EMPTY else node.value
+            return Quoted(node.value) if node.style else None if node.value in _EMPTY else node.value
         if isinstance(node, yaml.SequenceNode):
             self._check_commas(node.value, place)
             return [self.read(item, (*place, i), merges) for i, item in enumerate(node.value)]
@@ -139,6 +141,7 @@ class _Reader:
         fractional = bool(place) and keyword(place[-1]) in ("alpha", "beta", "points")
         for left, right in joined:
             padded = len(right) > 1 and right[0] == "0" and right.isdigit()
+            padded |= place[-1:] == ("n",) and (len(left), len(right)) == (1, 3)
             decimal = fractional and right.isdigit() and (left == "0" or right in ("5", "25", "75"))
             if padded or ((spaced or decimal) and "." not in left + right and place[-1:] != ("seed",)):
                 self.mistakes.append((place, comma_advice(f"{left},{right}")))

@@ -6,17 +6,15 @@ from functools import reduce
 from typing import Annotated, Any, Literal
 
 from pydantic import Field, PlainValidator, SerializeAsAny, ValidationInfo, create_model
-from pydantic.json_schema import SkipJsonSchema
 
 from fastrates.estimators import ESTIMATORS
 from fastrates.estimators.base import Estimator
 from fastrates.estimators.own import OwnEstimator
-from fastrates.estimators.params import FixedParams
+from fastrates.estimators.params import FixedParams, OwnCode
 from fastrates.families import FAMILIES
 from fastrates.families.base import Family
 from fastrates.families.own import OwnFamily
 from fastrates.typed import Settings, keyword, suggestion
-from fastrates.usercode import find_class
 
 
 class FamilyEntry(Settings):
@@ -27,9 +25,8 @@ class FamilyEntry(Settings):
         return FAMILIES[self.name](alpha=alpha, beta=beta, d=d, n=n, **settings)
 
 
-class OwnFamilyEntry(FamilyEntry):
+class OwnFamilyEntry(OwnCode, FamilyEntry):
     params: FixedParams = Field(default_factory=dict)
-    code: SkipJsonSchema[Any] = Field(default=None, exclude=True)
 
     def member(self, alpha: float, beta: float, d: int, n: int) -> Family:
         return OwnFamily(alpha=alpha, beta=beta, d=d, n=n, code=self.code, params=self.params)
@@ -49,8 +46,7 @@ def _entry(built_in: dict[str, Any], own: type[Settings]) -> PlainValidator:
         if not isinstance(name := settings.get("name"), str):
             raise ValueError(f"give one name, such as {next(iter(built_in))}, or a mapping with a name")
         if ":" in name:
-            code = find_class(name, (info.context or {})["folder"])
-            return own.model_validate(settings).model_copy(update={"code": code})
+            return own.model_validate(settings, context=info.context)
         if keyword(name) not in built_in:
             raise ValueError(f"{name} is neither built in nor a file.py:Class; {suggestion(name, built_in)}")
         return built_in[keyword(name)].model_validate(settings | {"name": keyword(name)})

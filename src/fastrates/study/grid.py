@@ -8,7 +8,7 @@ from typing import NamedTuple
 from fastrates.families.base import Family, NoSuchMember
 from fastrates.study import limits
 from fastrates.study.document import Document
-from fastrates.study.jobs import FAR_SIZES, Curve, Job, Work
+from fastrates.study.jobs import FAR_SIZES, Curve, Job, Work, digest
 from fastrates.study.model import Study, StudyFile
 from fastrates.theory import Exponents
 
@@ -57,6 +57,11 @@ class Grid:
     def axis(self, name: str) -> list:
         """The values of alpha, beta, d, n or seed. JSON spells α = ∞ as text."""
         return [float(value) for value in self.study[name]] if name == "alpha" else self.study[name]
+
+    @property
+    def fingerprint(self) -> str:
+        """A hash of all that goes into its dataset."""
+        return digest([self.study, [work.key for work in self.work], list(self.skipped.values())])
 
     @property
     def jobs(self) -> list[Job]:

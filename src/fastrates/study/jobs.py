@@ -8,7 +8,7 @@ from typing import Any
 
 from fastrates.estimators.base import Rule
 from fastrates.families.base import Family
-from fastrates.usercode import UserClass
+from fastrates.usercode.snapshot import UserClass
 
 FAR_SIZES = tuple(10**power for power in range(3, 13))
 
@@ -17,8 +17,10 @@ def identity(value: Any) -> Any:
     """Plain data that describes a part. Defaults are left out, so a new setting voids no old result."""
     if isinstance(value, UserClass):
         return {"class": value.name, "digest": value.digest}
-    if isinstance(value, tuple):
+    if isinstance(value, tuple | list):
         return [identity(item) for item in value]
+    if isinstance(value, dict):
+        return {str(key): identity(item) for key, item in value.items()}
     if not is_dataclass(value):
         return value
     changed = (f.name for f in fields(value) if getattr(value, f.name) != f.default)

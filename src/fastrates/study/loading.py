@@ -21,7 +21,7 @@ class Project:
 
     @property
     def output(self) -> Path:
-        return Path(self.settings.output).expanduser()
+        return Path(self.settings.output)
 
     @property
     def rows(self) -> list[Row]:

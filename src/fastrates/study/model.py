@@ -1,6 +1,8 @@
 """The one model of a study file. The JSON schema is made from it."""
 
 import json
+import os
+import re
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -12,21 +14,20 @@ from fastrates.study import limits
 from fastrates.study.axes import Alphas, Betas, Dimensions, SampleSizes, Seeds
 from fastrates.study.document import Document, Place
 from fastrates.study.entries import AnyEstimator, AnyFamily
-from fastrates.typed import Number, Settings, Whole
-
-
-def _listed(value: Any) -> Any:
-    return value if isinstance(value, list | tuple) else [value]
+from fastrates.typed import Number, Settings, Whole, listed
 
 
 def _output(path: str) -> str:
+    path = os.path.expandvars(os.path.expanduser(path))  # noqa: PTH111
+    if unset := re.match(r"\$\w+|~[^/]*", path):
+        raise ValueError(f"{unset[0]} names no folder here; set it, or write the path in full")
     if set(path) & set("{}\0\n"):
         raise ValueError("Snakemake cannot use a path with braces or line breaks; rename the folder")
     return path
 
 
 Point = Annotated[
-    tuple[Number, ...], Field(min_length=1), BeforeValidator(_listed, json_schema_input_type=Any)
+    tuple[Number, ...], Field(min_length=1), BeforeValidator(listed, json_schema_input_type=Any)
 ]
 
 
@@ -41,13 +42,13 @@ class Study(Settings):
     replicates: Whole = Field(default=200, ge=1, le=limits.REPLICATES)
     evaluation_points: Whole = Field(default=512, ge=16, le=limits.EVALUATION_POINTS)
     tolerance: Number = Field(default=0.05, gt=0, le=1)
-    points: Annotated[tuple[Point, ...], BeforeValidator(_listed, json_schema_input_type=Any)] = Field(
+    points: Annotated[tuple[Point, ...], BeforeValidator(listed, json_schema_input_type=Any)] = Field(
         default=(), max_length=limits.POINTS
     )
     estimators: Annotated[
         tuple[AnyEstimator, ...],
         Field(min_length=1),
-        BeforeValidator(_listed, json_schema_input_type=list[AnyEstimator] | AnyEstimator),
+        BeforeValidator(listed, json_schema_input_type=list[AnyEstimator] | AnyEstimator),
     ] = Field(default=["local_polynomial"], validate_default=True)
 
     def resolved(self) -> dict[str, Any]:
@@ -66,8 +67,8 @@ def validate(document: Document, folder: Path) -> StudyFile:
     """Check a document against the model. Files of the user's are looked for in `folder`."""
     if not isinstance(document.data, dict):
         raise document.mistake((), "there are no studies; start the file with `studies:` and list them")
-    # A key that only holds anchors for the studies to share is not a setting.
-    holders = document.anchored - set(StudyFile.model_fields)
+    # A key that only holds what the studies share is not a setting.
+    holders = document.shared - set(StudyFile.model_fields)
     data = {key: value for key, value in document.data.items() if key not in holders | {"$schema"}}
     try:
         file = StudyFile.model_validate(data, context={"folder": folder})
