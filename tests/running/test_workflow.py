@@ -104,6 +104,13 @@ def test_a_users_file_inherits_no_study_and_a_dry_run_writes_no_result(lab):
     assert not (lab / "results").exists()
 
 
+def test_a_run_that_stops_short_never_shows_the_table_of_an_earlier_study(lab):
+    lab.study(SMALL | {"n": 100, "estimators": "erm"})
+    assert "8 replicates" in lab("run")
+    lab.study(SMALL | {"n": 100, "estimators": "erm", "replicates": 9})
+    assert "9 replicates" in lab("run", "--until", "simulate", status=1)
+
+
 def test_a_job_that_needs_too_much_memory_is_refused_at_once(lab):
     lab.study(SMALL | {"n": 1e9, "estimators": ["local_polynomial", "knn"]}, memory_gb=8)
     assert "n=1000000000 needs about 72 GB and a job has 8" in lab("run", status=2)

@@ -96,6 +96,10 @@ def test_a_name_that_looks_like_a_value_stays_text(load, name):
     assert load(edited("fast", name)).grids[0].name == name
 
 
+def test_both_ways_to_type_an_accent_give_one_name(load):
+    assert load(edited("fast", "cafe\u0301")).grids[0].name == "caf\u00e9"
+
+
 MISTAKES = [
     (
         edited("alpha", "alpah"),

@@ -7,7 +7,7 @@ from fastrates.running.campaign import Campaign
 
 SHOWN = 5
 _COMPLAINT = re.compile(
-    r"SLURM-job .* failed[^.\n]*|(?<=log: )\S+(?= \(check log)|^\w*(?:Error|Exception)\b.*", re.MULTILINE
+    r"SLURM-job .* failed[^.\n]*|(?<=log: )\S+(?= \(check log)|^\w*(?:Error|Exception)\b.{3,}", re.MULTILINE
 )
 
 
@@ -20,7 +20,8 @@ def failures(campaign: Campaign) -> list[str]:
         lines.append(f"{len(logs) - SHOWN} more jobs failed, and their logs are in {layout.logs}")
     # A job that was cancelled, or ran out of time on a cluster, has had no chance to write a log.
     if silent := [order for order in unfinished if not layout.log(order.work.key).exists()]:
-        lines.append(f"{len(silent)} jobs never ended, among them {silent[0].title()}")
+        more = f", nor did {len(silent) - 1} more" if len(silent) > 1 else ""
+        lines.append(f"{silent[0].title()} never ended{more}")
     if silent or not logs:
         said = _COMPLAINT.findall(layout.run_log.read_text(errors="replace"))
         lines += [f"Snakemake said: {'; '.join(dict.fromkeys(said[-3:]))}"] if said else []

@@ -3,10 +3,11 @@
 from abc import ABC, abstractmethod
 from dataclasses import asdict, dataclass
 from typing import Annotated, Any, ClassVar, NamedTuple
+from unicodedata import normalize
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import StringConstraints
+from pydantic import AfterValidator, StringConstraints
 
 from fastrates.arrays import Chunks, Floats
 from fastrates.estimators.tuning import Formula, evaluate
@@ -15,7 +16,9 @@ from fastrates.theory import Exponents, plug_in_exponents
 from fastrates.typed import Settings
 
 Name = Annotated[
-    str, StringConstraints(strip_whitespace=True, min_length=1, max_length=80, pattern=r"^[^\x00-\x1f\x7f]*$")
+    str,
+    StringConstraints(strip_whitespace=True, min_length=1, max_length=80, pattern=r"^[^\x00-\x1f\x7f]*$"),
+    AfterValidator(lambda name: normalize("NFC", name)),  # an accent can be typed in two ways
 ]
 
 
