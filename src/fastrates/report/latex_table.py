@@ -1,7 +1,8 @@
 """The rates of the excess risk as a tabular that needs only the booktabs package."""
 
 import re
-from math import isnan
+from collections.abc import Iterable, Iterator
+from math import isnan, nan
 
 from pylatexenc.latexencode import unicode_to_latex
 
@@ -23,46 +24,49 @@ _MATH = {"∞": r"\infty", "exp(−cn)": "e^{-cn}"}
 
 def latex_table(records: list[Record], positions: list[float], partial: bool) -> str:
     """With `positions`, one for each curve, the theory is a floor's slope and the table says so."""
-    headings, rows, kept = _HEADINGS | ({"position": "Position"} if positions else {}), [], []
-    for i, record in enumerate(record for record in records if record["metric"] == "excess_risk"):
-        if record["verdict"] != "skipped":
-            position = (
-                MISSING if not positions or isnan(positions[i]) else f"{round(positions[i], 2) + 0.0:.2f}"
-            )
-            row = readable(record) | {"position": position}
-            # The position has a column. Any other remark could change how a reader takes the verdict.
-            marked = any(not remark.startswith("it stands") for remark in record["reason"].split("; ")[1:])
-            rows.append(
-                [_cell(key, row[key]) + r"$^\dagger$" * (marked and key == "verdict") for key in headings]
-            )
-            kept.append(record)
+    headings = _HEADINGS | ({"position": "Position"} if positions else {})
+    risks = [record for record in records if record["metric"] == "excess_risk"]
+    curves = zip(risks, positions or [nan] * len(risks), strict=True)
+    shown = [(record, position) for record, position in curves if record["verdict"] != "skipped"]
+    notes = _notes([record for record, _ in shown], bool(positions), partial)
+    lines = [
+        r"% Needs \usepackage{booktabs}.",
+        rf"\begin{{tabular}}{{lrrrrcrrl{'r' if positions else ''}}}",
+        r"\toprule",
+        " & ".join(headings.values()) + r" \\",
+        r"\midrule",
+        *(" & ".join(_row(record, position, headings)) + r" \\" for record, position in shown),
+        r"\bottomrule",
+        *(rf"\multicolumn{{{len(headings)}}}{{l}}{{\footnotesize {note}}} \\" for note in notes),
+        r"\end{tabular}",
+    ]
+    return "\n".join(lines) + "\n"
 
-    notes = ["Partial results."] * partial
-    if fitted := [record for record in kept if record["n_max"]]:
+
+def _has_reservation(record: Record) -> bool:
+    """The position has a column. Any other remark could change how a reader takes the verdict."""
+    return any(not remark.startswith("it stands") for remark in record["reason"].split("; ")[1:])
+
+
+def _row(record: Record, position: float, keys: Iterable[str]) -> list[str]:
+    texts = readable(record) | {"position": MISSING if isnan(position) else f"{position:z.2f}"}
+    cells = {key: _cell(key, texts[key]) for key in keys}
+    if _has_reservation(record):
+        cells["verdict"] += r"$^\dagger$"
+    return list(cells.values())
+
+
+def _notes(records: list[Record], has_floor: bool, partial: bool) -> Iterator[str]:
+    if partial:
+        yield "Partial results."
+    if fitted := [record for record in records if record["n_max"]]:
         low, high = min(r["n_min"] for r in fitted), max(r["n_max"] for r in fitted)
         replicates = min(record["replicates"] for record in fitted)
-        notes.append(
-            f"Excess risk for $n$ from {low:,} to {high:,}, with at least {replicates:,} replicates each."
-        )
-    if positions:
-        notes.append(
-            "Theory is the slope of the minimax floor. Position runs from the floor (0) to chance (1)."
-        )
-    if any("dagger" in cell for row in rows for cell in row[1:]):
-        notes.append(r"$^\dagger$With a reservation, which the full table states.")
-    lines = [" & ".join(row) + r" \\" for row in [list(headings.values()), *rows]]
-    footer = [rf"\multicolumn{{{len(headings)}}}{{l}}{{\footnotesize {note}}} \\" for note in notes]
-    begin = rf"\begin{{tabular}}{{lrrrrcrrl{'r' * bool(positions)}}}"
-    parts = [
-        r"% Needs \usepackage{booktabs}.",
-        begin,
-        r"\toprule",
-        lines[0],
-        r"\midrule",
-        *lines[1:],
-        r"\bottomrule",
-    ]
-    return "\n".join([*parts, *footer, r"\end{tabular}", ""])
+        yield f"Excess risk for $n$ from {low:,} to {high:,}, with at least {replicates:,} replicates each."
+    if has_floor:
+        yield "Theory is the slope of the minimax floor. Position runs from the floor (0) to chance (1)."
+    if any(map(_has_reservation, records)):
+        yield r"$^\dagger$With a reservation, which the full table states."
 
 
 def _cell(key: str, text: str) -> str:

@@ -32,7 +32,7 @@ def rate(record: Record, column: str) -> str:
     """An exponent to three decimals, or the small constant of exp(−cn) to three digits."""
     if isnan(value := record[column]):
         return MISSING
-    return f"{value:.3g}" if record["model"] == "exponential" else f"{round(value, 3) + 0.0:.3f}"
+    return f"{value:.3g}" if record["model"] == "exponential" else f"{value:z.3f}"
 
 
 def note(record: Record) -> str:

@@ -25,8 +25,7 @@ def remarks(evidence: Evidence, verdict: str) -> Iterator[str]:
     if fallbacks.max() > FREQUENT_FALLBACK:
         yield f"{fallbacks.max():.0%} of the fits fell back at n = {size(series.n[fallbacks.argmax()])}"
     if "floor" in series.values and evidence.metric == "excess_risk" and evidence.counts.any():
-        position = round(np.nanmean(series.position), 2) + 0.0
-        yield f"it stands at {position:.2f} from the floor (0) to chance (1)"
+        yield f"it stands at {np.nanmean(series.position):z.2f} from the floor (0) to chance (1)"
         if abs(evidence.theory - (limit := series.exponent("excess_risk"))) > 2 * evidence.tolerance:
             yield f"the cells are so few that the floor's slope is far from its limit of {limit:.3f}"
     done = np.array([status.startswith("done") for status in series["status"].flat])
@@ -47,4 +46,4 @@ def _doubts(evidence: Evidence) -> Iterator[str]:
     if max(drift.low, -drift.high) > 2 * tolerance and "floor" not in evidence.series.values:
         yield f"the curve is far from straight, with a drift of {drift.value:.2f}"
     if abs(evidence.limit - evidence.theory) > tolerance:
-        yield f"the predicted slope goes on to {round(evidence.limit, 2) + 0.0:.2f}"
+        yield f"the predicted slope goes on to {evidence.limit:z.2f}"

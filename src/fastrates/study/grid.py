@@ -1,6 +1,7 @@
 """A study expanded into its jobs."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 from itertools import product
 from math import isinf, prod
 from typing import NamedTuple
@@ -58,7 +59,7 @@ class Grid:
         """The values of alpha, beta, d, n or seed. JSON spells α = ∞ as text."""
         return [float(value) for value in self.study[name]] if name == "alpha" else self.study[name]
 
-    @property
+    @cached_property
     def fingerprint(self) -> str:
         """A hash of all that goes into its dataset."""
         return digest([self.study, [work.key for work in self.work], list(self.skipped.values())])

@@ -51,14 +51,11 @@ class Job:
         return digest(identity(self))
 
     @property
-    def replicate_seconds(self) -> float:
+    def seconds(self) -> float:
         """A rough cost, for sharing out work."""
         n, d = self.family.n, self.family.d
-        return 1.5e-4 + 1.5e-9 * n * (d + 1) + self.rule.seconds(n, d, self.evaluation_points)
-
-    @property
-    def seconds(self) -> float:
-        return self.replicates * self.replicate_seconds
+        fit = self.rule.seconds(n, d, self.evaluation_points)
+        return self.replicates * (1.5e-4 + 1.5e-9 * n * (d + 1) + fit)
 
     @property
     def memory(self) -> int:
