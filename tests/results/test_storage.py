@@ -1,6 +1,7 @@
 import json
 import shutil
 import warnings
+from itertools import count
 from pathlib import Path
 from zipfile import ZipFile
 
@@ -94,6 +95,20 @@ def test_a_failed_write_leaves_the_previous_results(results):
         write_results(before.assign_attrs(broken=object()), results)
     assert open_results(results).identical(before)
     assert sorted(path.name for path in results.parent.iterdir()) == ["_jobs", "results.zarr"]
+
+
+def test_a_failed_swap_puts_the_previous_results_back(results, monkeypatch):
+    before, rename, calls = open_results(results), Path.rename, count()
+
+    def second_fails(path, target):
+        if next(calls) == 1:
+            raise OSError("no space left")
+        return rename(path, target)
+
+    monkeypatch.setattr(Path, "rename", second_fails)
+    with pytest.raises(OSError, match="no space left"):
+        write_results(before.assign_attrs(partial=1), results)
+    assert open_results(results).identical(before)
 
 
 def test_a_newer_format_is_refused_by_name(results, monkeypatch):

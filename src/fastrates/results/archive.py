@@ -29,6 +29,8 @@ def write_results(dataset: "xr.Dataset", path: Path) -> None:
             path.rename(retired)
         draft.rename(path)
     finally:
+        if retired.exists() and not path.exists():
+            retired.rename(path)
         shutil.rmtree(draft, ignore_errors=True)
         shutil.rmtree(retired, ignore_errors=True)
 
