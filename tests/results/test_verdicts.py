@@ -111,6 +111,16 @@ def test_a_prediction_excuses_a_miss_only_if_it_tracks_within_a_quarter(linear, 
     )
 
 
+def test_a_drift_within_the_noise_excuses_nothing(linear):
+    data = invented(linear, lambda n: n**0, noise=1)
+    # The means lie exactly on a slightly bent curve, and the replicates keep their spread.
+    curve = data.n**-0.7 * np.exp(-0.005 * np.log(data.n / 4096) ** 2)
+    data["excess_risk"] = data.excess_risk * curve / data.excess_risk.mean(["seed", "replicate"])
+    drift = Evidence(next(each_series(data)), "excess_risk", 0.05, False).fit.drift
+    assert drift.low < 0 < drift.value
+    assert (excess(data).verdict, "shows no drift" in excess(data).reason) == ("slower", True)
+
+
 def test_a_slope_that_agrees_by_accident_says_so(linear):
     assert (
         "the predicted slope goes on to 0.00"
