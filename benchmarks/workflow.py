@@ -16,8 +16,8 @@ import yaml
 from timing import Rows, seconds
 
 from fastrates import compare_estimators, fit_rates, open_results
-from fastrates.results.layout import Layout
 from fastrates.running import publishing
+from fastrates.storage.output import Output
 from fastrates.study.loading import load_project
 
 CHECKOUT = Path(__file__).parents[1]
@@ -149,7 +149,7 @@ def many_jobs() -> Rows:
             cost, again = (measured(folder, "run", "--cores", "2") for _ in range(2))
             files = sum(path.is_file() for path in folder.rglob("*"))
             grid, start = load_project(folder / "config.yaml").grids[0], time.perf_counter()
-            publishing.aggregate(grid, Layout(folder / "results"))
+            publishing.aggregate(grid, Output(folder / "results"))
             times = {
                 "run, s": cost.wall,
                 "aggregation, s": time.perf_counter() - start,
@@ -165,7 +165,7 @@ def stages() -> Rows:
     for cells, study in {1: {}, 60: sixty}.items():
         with lab(study | common) as folder:
             measured(folder, "run")
-            grids, layout = load_project(folder / "config.yaml").grids, Layout(folder / "results")
+            grids, layout = load_project(folder / "config.yaml").grids, Output(folder / "results")
             dataset = open_results(folder / "results/b")
             steps = {
                 "read the study": partial(load_project, folder / "config.yaml"),

@@ -6,9 +6,9 @@ from pathlib import Path
 import numpy as np
 
 from fastrates.results.dataset import assemble
-from fastrates.results.layout import Layout
-from fastrates.results.store import write_store
 from fastrates.simulation.graph import compute
+from fastrates.storage.output import Output
+from fastrates.storage.store import Store, write_store
 from fastrates.study.loading import load_project
 
 LINEAR = {"name": "test", "family": "margin", "alpha": 1, "beta": 2, "d": 1, "n": 500, "replicates": 20}
@@ -25,12 +25,12 @@ def job_of(**study):
 def fill(grid, layout):
     for work in grid.work:
         write_store(layout, work, compute(work))
-    return assemble(grid, layout)
+    return assemble(grid, Store(layout))
 
 
 def dataset_of(**study):
     with tempfile.TemporaryDirectory() as folder:
-        return fill(grid_of(**study), Layout(Path(folder)))
+        return fill(grid_of(**study), Output(Path(folder)))
 
 
 def mean_and_error(values):

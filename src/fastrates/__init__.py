@@ -11,7 +11,7 @@ _HOMES = {
     "compare_estimators": "results.pairs",
     "draw_figure": "report.figures",
     "fit_rates": "results.rates",
-    "open_results": "results.archive",
+    "open_results": "storage.archive",
     "redraw": "simulation.redraw",
     "snakefile": "shipped",
 }

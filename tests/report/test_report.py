@@ -12,14 +12,14 @@ from fastrates import draw_figure, fit_rates
 from fastrates.report.csv_table import csv_table, read_rates
 from fastrates.report.figures import KINDS, write_figures
 from fastrates.report.page import write_report
-from fastrates.results.layout import Layout
+from fastrates.storage.output import Output
 
 NAME, LABEL = "<script>alert(1)</script>", "=_a|b $x^$ & 50% <b>"
 
 
 @pytest.fixture(scope="module")
 def study(tmp_path_factory):
-    layout = Layout(tmp_path_factory.mktemp("report"))
+    layout = Output(tmp_path_factory.mktemp("report"))
     grid = grid_of(
         name=NAME, n=[200, 400, 800], replicates=50, estimators=[{"name": "kernel", "label": LABEL}, "erm"]
     )
@@ -94,7 +94,7 @@ def test_a_redrawn_figure_shows_the_selected_means_and_the_theorys_slope(study):
 
 
 def test_an_exponential_rate_is_drawn_semi_log_with_its_upper_bounds(tmp_path):
-    data = fill(grid_of(family="gap", alpha="inf", n=[50, 100, 200, 20_000], replicates=60), Layout(tmp_path))
+    data = fill(grid_of(family="gap", alpha="inf", n=[50, 100, 200, 20_000], replicates=60), Output(tmp_path))
     (axes,) = draw_figure(data).axes
     assert (axes.get_xscale(), axes.get_yscale()) == ("linear", "log")
     bound = next(line for line in axes.lines if line.get_marker() == "v")

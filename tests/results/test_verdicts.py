@@ -7,7 +7,7 @@ from studying import dataset_of
 from fastrates import compare_estimators, fit_rates
 from fastrates.results.concentration import tail
 from fastrates.results.evidence import Evidence
-from fastrates.results.selection import each_series
+from fastrates.results.series import each_series
 
 SIZES = [256, 1024, 4096, 16_384, 65_536]
 

@@ -14,7 +14,7 @@ from lab import CHECKOUT, METRICS, TALLIED, wait_until
 from studying import fill
 
 import fastrates
-from fastrates.results.layout import Layout
+from fastrates.storage.output import Output
 from fastrates.study.loading import load_project
 
 
@@ -22,7 +22,7 @@ def assert_resumes(lab):
     finished = lab.stores()
     lab("run")
     assert lab.stores().items() >= finished.items()
-    undisturbed = fill(load_project(lab / "config.yaml").grids[0], Layout(lab / "undisturbed"))
+    undisturbed = fill(load_project(lab / "config.yaml").grids[0], Output(lab / "undisturbed"))
     for name in METRICS:
         np.testing.assert_array_equal(lab.numbers()[name], undisturbed[name])
 

@@ -1,15 +1,15 @@
 """`fastrates prune`: reclaim the space of jobs that the given study files no longer use."""
 
 from fastrates.errors import Refusal
-from fastrates.results.layout import Layout
 from fastrates.running.lock import claim
+from fastrates.storage.output import Output
 from fastrates.study.loading import Project
 
 
 def main(projects: list[Project], delete: bool) -> int:
     if len({project.output.resolve() for project in projects}) > 1:
         raise Refusal("these study files have different outputs; prune each output on its own")
-    layout = Layout(projects[0].output)
+    layout = Output(projects[0].output)
     if not layout.stores.is_dir():
         raise Refusal(f"there are no stored jobs in {layout.root}; change into the folder of the run")
     with claim(layout):

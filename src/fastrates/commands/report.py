@@ -2,9 +2,9 @@
 
 from fastrates.report.csv_table import read_rates
 from fastrates.report.text_tables import terminal_table
-from fastrates.results.archive import PARTIAL
 from fastrates.running import publishing
 from fastrates.running.campaign import Campaign
+from fastrates.storage.archive import PARTIAL
 from fastrates.study.loading import Project
 
 

@@ -9,7 +9,7 @@ from fastrates.report.style import DASH_DOT, PREDICTED, THEORY, Panel, Subject
 from fastrates.report.wording import METRIC_NAMES, cell_title
 from fastrates.results.fits import Fit
 from fastrates.results.means import LogMeans, fittable
-from fastrates.results.selection import Series
+from fastrates.results.series import Series
 
 
 def cells(subject: Subject) -> list[list[Series]]:

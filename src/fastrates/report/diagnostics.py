@@ -6,7 +6,7 @@ from matplotlib import colormaps
 from fastrates.report.style import COLOURS, MARKERS, THEORY, Panel, Subject, look
 from fastrates.report.wording import cell_title, shortened
 from fastrates.results.concentration import fit_concentration, scaled_errors, tail
-from fastrates.results.selection import Series
+from fastrates.results.series import Series
 from fastrates.results.verdicts import size
 
 _BOUNDS = {

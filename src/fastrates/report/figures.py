@@ -12,8 +12,8 @@ from matplotlib.figure import Figure
 from fastrates.report import curves, diagnostics, exponents, samples
 from fastrates.report.catalogue import CAPTIONS, file_names
 from fastrates.report.style import Panel, Subject, figure_of
-from fastrates.results.layout import Layout, publish
-from fastrates.results.selection import check_word, study_of
+from fastrates.results.series import check_word, study_of
+from fastrates.storage.output import Output, publish
 from fastrates.study.grid import Grid
 
 PANELS = 12
@@ -62,7 +62,7 @@ def _note(dataset: xr.Dataset) -> str:
     return "Partial results" * dataset.attrs["partial"]
 
 
-def _all_figures(dataset: xr.Dataset, grid: Grid, layout: Layout) -> Iterator[tuple[str, Figure]]:
+def _all_figures(dataset: xr.Dataset, grid: Grid, layout: Output) -> Iterator[tuple[str, Figure]]:
     subject = _subject(dataset)
     for name, kind in KINDS.items():
         items = kind.items(subject)
@@ -75,7 +75,7 @@ def _all_figures(dataset: xr.Dataset, grid: Grid, layout: Layout) -> Iterator[tu
         yield "sample", figure_of(pictures, samples.sample)
 
 
-def write_figures(dataset: xr.Dataset, grid: Grid, layout: Layout) -> list[Path]:
+def write_figures(dataset: xr.Dataset, grid: Grid, layout: Output) -> list[Path]:
     """Save every figure that applies as PDF and PNG, and remove those of ours that no longer do."""
     folder, written = layout.study(grid.name) / "figures", []
     for name, figure in _all_figures(dataset, grid, layout):

@@ -13,13 +13,13 @@ from fastrates.report.csv_table import csv_table
 from fastrates.report.latex_table import latex_table
 from fastrates.report.text_tables import markdown_table
 from fastrates.report.wording import METRIC_NAMES, MISSING, Record, cell_title, note, readable
-from fastrates.results.layout import Layout, publish
 from fastrates.results.pairs import COLUMNS, compare_estimators
 from fastrates.results.rates import fit_rates
-from fastrates.results.selection import Series, each_series, study_of
+from fastrates.results.series import Series, each_series, study_of
+from fastrates.storage.output import Output, publish
 
 
-def write_report(datasets: list[xr.Dataset], layout: Layout) -> None:
+def write_report(datasets: list[xr.Dataset], layout: Output) -> None:
     studies = [_tabulate(dataset, layout) for dataset in datasets]
     environment = Environment(
         loader=PackageLoader("fastrates.report", ""), autoescape=True, undefined=StrictUndefined
@@ -28,7 +28,7 @@ def write_report(datasets: list[xr.Dataset], layout: Layout) -> None:
     publish(layout.page, environment.get_template("page.html").render(studies=studies, versions=versions))
 
 
-def _tabulate(dataset: xr.Dataset, layout: Layout) -> dict[str, Any]:
+def _tabulate(dataset: xr.Dataset, layout: Output) -> dict[str, Any]:
     """Write one study's tables, and return what the page shows of it."""
     study, partial = study_of(dataset), bool(dataset.attrs["partial"])
     folder, rates = layout.study(study["name"]), fit_rates(dataset)

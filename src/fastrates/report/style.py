@@ -16,7 +16,7 @@ from matplotlib.ticker import FuncFormatter, LogLocator, NullLocator
 
 from fastrates.report.wording import Record
 from fastrates.results.rates import fit_rates
-from fastrates.results.selection import Series, each_series, study_of
+from fastrates.results.series import Series, each_series, study_of
 from fastrates.study.grid import estimators_of
 
 # The palette of Okabe and Ito, which colour-blind readers can tell apart.

@@ -1,1 +1,1 @@
-"""Stored results, the dataset that gathers them, and the rates fitted to it."""
+"""The dataset of a study, and the means, rates and verdicts drawn from it."""

@@ -3,7 +3,7 @@
 import numpy as np
 
 from fastrates.arrays import Floats
-from fastrates.results.selection import Series
+from fastrates.results.series import Series
 
 FEWEST_BEYOND = 10
 """The tail is followed only as far as this many errors lie beyond."""

@@ -1,6 +1,7 @@
 """The stores of one study gathered into a labelled dataset, in which every NaN has a stated reason."""
 
 import json
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -8,12 +9,12 @@ import xarray as xr
 
 from fastrates.estimators.base import Rule
 from fastrates.results.concentration import fit_concentration
-from fastrates.results.layout import FORMAT_VERSION, Layout
 from fastrates.results.rates import fit_rates
-from fastrates.results.selection import each_series
-from fastrates.results.store import read_stores, software_versions
+from fastrates.results.series import each_series
 from fastrates.results.variables import CELL, GATHERED, LANDMARKS, ROW
 from fastrates.simulation.measurement import POINT_COLUMNS, SCALARS, SHELL_COLUMNS, SHELLS
+from fastrates.storage.output import FORMAT_VERSION, Output
+from fastrates.storage.store import Store, read_stores, software_versions
 from fastrates.study.grid import Grid, Row, estimators_of
 from fastrates.study.jobs import FAR_SIZES
 from fastrates.theory import METRICS, regime
@@ -21,8 +22,12 @@ from fastrates.theory import METRICS, regime
 NO_PROBABILITIES = "done; the rule gives no probabilities, so it has no L1, squared or pointwise error"
 
 
-def assemble(grid: Grid, layout: Layout) -> xr.Dataset:
-    """Whatever has finished, with its rate table. The attribute `partial` says whether anything has not."""
+def assemble(grid: Grid, store: Store, counts: Mapping[str, int] | None = None) -> xr.Dataset:
+    """Whatever has finished, with its rate table. The attribute `partial` says whether anything has not.
+
+    `counts` gives, by key, the replicates that each job is to have. The default is the study's `replicates`.
+    """
+    layout = store.output
     coords = _coordinates(grid)
     variables = GATHERED | LANDMARKS
     data = {name: np.full([len(coords[dim]) for dim in dims], np.nan) for name, dims in variables.items()}
@@ -65,7 +70,7 @@ def _coordinates(grid: Grid) -> dict[str, Any]:
     }
 
 
-def _fill_row(data: dict[str, Any], row: Row, layout: Layout) -> bool:
+def _fill_row(data: dict[str, Any], row: Row, layout: Output) -> bool:
     """Write one estimator's results in one cell into views of the arrays. True if all of them were there."""
     sizes, seeds = data["status"].shape
     data["exponent"][:], data["regime"][:] = row.exponents, regime(row.exponents.excess_risk)

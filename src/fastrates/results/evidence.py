@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from fastrates.arrays import Floats
 from fastrates.results.fits import Fit
 from fastrates.results.means import LogMeans, fittable, slope_weights
-from fastrates.results.selection import Series
+from fastrates.results.series import Series
 
 _FLOORS = {"excess_risk": "floor", "disagreement": "disagreement_floor"}
 

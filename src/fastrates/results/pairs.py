@@ -8,7 +8,7 @@ import pandas as pd
 import xarray as xr
 
 from fastrates.results.means import Estimate, fittable, paired_ratio
-from fastrates.results.selection import check_word, each_series
+from fastrates.results.series import check_word, each_series
 from fastrates.theory import METRICS
 
 COLUMNS = [

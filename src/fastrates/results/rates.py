@@ -9,7 +9,7 @@ import xarray as xr
 from fastrates.results.evidence import Evidence
 from fastrates.results.means import Estimate
 from fastrates.results.remarks import remarks
-from fastrates.results.selection import each_series, study_of
+from fastrates.results.series import each_series, study_of
 from fastrates.results.verdicts import judge
 from fastrates.study.grid import estimators_of
 

@@ -4,14 +4,14 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple
 
-from fastrates.results.archive import COMPLETE, check_archive_format
-from fastrates.results.layout import Layout
-from fastrates.results.store import is_finished
 from fastrates.running import freshness, preflight
 from fastrates.running.lock import claim
 from fastrates.running.pilot import piloted_seconds
 from fastrates.running.tasks import Order
 from fastrates.running.workers import Workers
+from fastrates.storage.archive import COMPLETE, check_archive_format
+from fastrates.storage.output import Output
+from fastrates.storage.store import is_finished
 from fastrates.study.grid import Grid, Row
 from fastrates.study.loading import Project
 
@@ -36,8 +36,8 @@ class Campaign:
     _lock: Any = None
 
     @cached_property
-    def layout(self) -> Layout:
-        return Layout(self.project.output)
+    def layout(self) -> Output:
+        return Output(self.project.output)
 
     @cached_property
     def workers(self) -> Workers:

@@ -8,10 +8,10 @@ from collections.abc import Iterable
 from functools import cache
 from pathlib import Path
 
-from fastrates.results.archive import CHECKSUMS, COMPLETE, PARTIAL
-from fastrates.results.checksums import checksum, is_unchanged, record
-from fastrates.results.layout import Layout
 from fastrates.shipped import PACKAGE
+from fastrates.storage.archive import CHECKSUMS, COMPLETE, PARTIAL
+from fastrates.storage.checksums import checksum, is_unchanged, record
+from fastrates.storage.output import Output
 from fastrates.study.grid import Grid
 from fastrates.study.jobs import digest
 
@@ -35,25 +35,25 @@ def _restamp(stamp: Path, files: Iterable[Path]) -> None:
     record(stamp, files)
 
 
-def stamp_study(grid: Grid, layout: Layout, figures: list[Path]) -> None:
+def stamp_study(grid: Grid, layout: Output, figures: list[Path]) -> None:
     folder = layout.study(grid.name)
     _restamp(_stamp(folder, [grid]), [folder / COMPLETE / CHECKSUMS, *figures])
 
 
-def study_is_fresh(grid: Grid, layout: Layout) -> bool:
+def study_is_fresh(grid: Grid, layout: Output) -> bool:
     folder = layout.study(grid.name)
     manifests = _stamp(folder, [grid]), folder / COMPLETE / CHECKSUMS
     return all(map(is_unchanged, manifests)) and not (folder / PARTIAL).exists()
 
 
-def report_files(grids: list[Grid], layout: Layout) -> list[Path]:
+def report_files(grids: list[Grid], layout: Output) -> list[Path]:
     return [layout.page, *(layout.study(grid.name) / table for grid in grids for table in TABLES)]
 
 
-def stamp_report(grids: list[Grid], layout: Layout) -> None:
+def stamp_report(grids: list[Grid], layout: Output) -> None:
     stamps = [_stamp(layout.study(grid.name), [grid]) for grid in grids]
     _restamp(_stamp(layout.root, grids), [*report_files(grids, layout), *stamps])
 
 
-def report_is_fresh(grids: list[Grid], layout: Layout) -> bool:
+def report_is_fresh(grids: list[Grid], layout: Output) -> bool:
     return is_unchanged(_stamp(layout.root, grids))

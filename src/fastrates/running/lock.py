@@ -11,10 +11,10 @@ from contextlib import suppress
 from filelock import FileLock, Timeout
 
 from fastrates.errors import Refusal
-from fastrates.results.layout import Layout
+from fastrates.storage.output import Output
 
 
-def claim(layout: Layout) -> FileLock:
+def claim(layout: Output) -> FileLock:
     """The lock, held until it is released or this process ends."""
     layout.root.mkdir(parents=True, exist_ok=True)
     lock, owner = FileLock(layout.root / ".lock", thread_local=False), layout.root / ".owner"

@@ -9,9 +9,10 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from fastrates.results.archive import COMPLETE, PARTIAL, open_results, write_results
-from fastrates.results.layout import Layout
 from fastrates.running.freshness import stamp_report, stamp_study, study_is_fresh
+from fastrates.storage.archive import COMPLETE, PARTIAL, open_results, write_results
+from fastrates.storage.output import Output
+from fastrates.storage.store import Store
 from fastrates.study.grid import Grid
 
 
@@ -24,18 +25,18 @@ def _latest(folder: Path) -> Path:
     return folder / PARTIAL if (folder / PARTIAL).exists() else folder / COMPLETE
 
 
-def aggregate(grid: Grid, layout: Layout) -> None:
+def aggregate(grid: Grid, layout: Output) -> None:
     """An incomplete study goes to `partial.zarr`, and leaves the last `results.zarr` as it is."""
     from fastrates.results.dataset import assemble
 
     with _turn(folder := layout.study(grid.name)):
-        dataset = assemble(grid, layout)
+        dataset = assemble(grid, Store(layout))
         write_results(dataset, folder / (PARTIAL if dataset.attrs["partial"] else COMPLETE))
         if not dataset.attrs["partial"]:
             shutil.rmtree(folder / PARTIAL, ignore_errors=True)
 
 
-def draw(grid: Grid, layout: Layout) -> None:
+def draw(grid: Grid, layout: Output) -> None:
     from fastrates.report.figures import write_figures
 
     with _turn(folder := layout.study(grid.name)):
@@ -47,7 +48,7 @@ def draw(grid: Grid, layout: Layout) -> None:
             stamp_study(grid, layout, figures)
 
 
-def report(grids: list[Grid], layout: Layout) -> None:
+def report(grids: list[Grid], layout: Output) -> None:
     """First redoes any study that is incomplete, or that was last reported from another study file."""
     from fastrates.report.page import write_report
 

@@ -10,9 +10,9 @@ from contextlib import suppress
 from dataclasses import dataclass
 from math import ceil
 
-from fastrates.results.layout import Layout, publish
-from fastrates.results.store import is_finished, write_store
 from fastrates.running.workers import Workers
+from fastrates.storage.output import Output, publish
+from fastrates.storage.store import is_finished, write_store
 from fastrates.study.jobs import Job, Work
 
 BASE_MEMORY = 2**29
@@ -46,7 +46,7 @@ class Order:
     def title(self, replicate: int | None = None) -> str:
         return f'{self.label} in study "{self.study}" at {self._where(replicate)}'
 
-    def failure(self, error: Exception, layout: Layout) -> str:
+    def failure(self, error: Exception, layout: Output) -> str:
         """A paragraph for the user, followed by the traceback."""
         replicate = getattr(error, "replicate", None)
         cause = getattr(error, "cause", f"{type(error).__name__}: {error}").strip().splitlines()[0]
@@ -61,7 +61,7 @@ class Order:
 @dataclass(frozen=True)
 class Batch:
     orders: tuple[Order, ...]
-    layout: Layout
+    layout: Output
     threads: int
 
     def __call__(self, workers: Workers) -> None:

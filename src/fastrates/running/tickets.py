@@ -10,8 +10,8 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
-from fastrates.results.layout import publish
 from fastrates.running.workers import Workers
+from fastrates.storage.output import publish
 
 _ISSUED: dict[str, tuple[Any, Workers]] = {}
 

@@ -8,6 +8,7 @@ from typing import Any
 
 from fastrates.estimators.base import Rule
 from fastrates.families.base import Family
+from fastrates.families.training import Training
 from fastrates.usercode.snapshot import UserClass
 
 FAR_SIZES = tuple(10**power for power in range(3, 13))
@@ -24,7 +25,14 @@ def identity(value: Any) -> Any:
     if not is_dataclass(value):
         return value
     changed = (f.name for f in fields(value) if getattr(value, f.name) != f.default)
-    return {"version": value.version} | {name: identity(getattr(value, name)) for name in changed}  # type: ignore[union-attr]
+    return {"version": _version(type(value))} | {name: identity(getattr(value, name)) for name in changed}
+
+
+def _version(part: Any) -> str:
+    """A subclass that sets no version of its own is known by its name too, so it shares no store."""
+    if "version" in vars(part):
+        return part.version
+    return f"{part.version} {part.__module__}.{part.__qualname__}"
 
 
 def digest(data: Any) -> str:
@@ -42,6 +50,9 @@ class Job:
     evaluation_points: int
     points: tuple[tuple[float, ...], ...] = ()
     """Where η̂ − η is recorded. Empty means the family's own probe."""
+    training: Training | None = None
+    conditional: bool = False
+    """Whether the study asks for the conditional risk."""
 
     version = "measurement/1"
     """Covers the random streams, the evaluation design and the metrics."""
@@ -49,6 +60,12 @@ class Job:
     @cached_property
     def key(self) -> str:
         return digest(identity(self))
+
+    @property
+    def own_code(self) -> tuple[UserClass, ...]:
+        """The user's classes that the job runs."""
+        parts = self.family, self.rule, self.training and self.training.family
+        return tuple(code for part in parts if (code := getattr(part, "code", None)))
 
     @property
     def seconds(self) -> float:

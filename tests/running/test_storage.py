@@ -15,18 +15,18 @@ from studying import fill, grid_of, job_of
 
 from fastrates import fit_rates, open_results
 from fastrates.errors import DamagedResults, NewerFormat
-from fastrates.results import store
-from fastrates.results.archive import write_results
 from fastrates.results.dataset import assemble
-from fastrates.results.layout import Layout
 from fastrates.simulation.graph import compute
+from fastrates.storage import store
+from fastrates.storage.archive import write_results
+from fastrates.storage.output import Output
 
 FORMAT_1 = Path(__file__).with_name("format-1.zip")
 
 
 @pytest.fixture(scope="module")
 def stored(tmp_path_factory):
-    layout, job = Layout(tmp_path_factory.mktemp("stores")), job_of(replicates=3)
+    layout, job = Output(tmp_path_factory.mktemp("stores")), job_of(replicates=3)
     store.write_store(layout, job, values := compute(job))
     return layout, job, values, layout.store(job.key).read_bytes()
 
@@ -65,7 +65,7 @@ def results(tmp_path):
     grid = grid_of(
         family="hypercube", alpha=[0.5, 2], beta=1, n=[100, 200], replicates=8, estimators=["erm", "knn"]
     )
-    write_results(fill(grid, Layout(tmp_path)), tmp_path / "results.zarr")
+    write_results(fill(grid, Output(tmp_path)), tmp_path / "results.zarr")
     return tmp_path / "results.zarr"
 
 
@@ -116,14 +116,14 @@ def test_a_newer_format_is_refused_by_name(results, monkeypatch):
     with pytest.raises(NewerFormat, match="format version 7"):
         open_results(results)
     monkeypatch.setattr(store, "FORMAT_VERSION", 7)
-    store.write_store(layout := Layout(results.parent), job := job_of(replicates=1), compute(job))
+    store.write_store(layout := Output(results.parent), job := job_of(replicates=1), compute(job))
     with pytest.raises(NewerFormat, match="format version 7"):
         store.is_finished(layout, job.key)
 
 
 def test_unfinished_jobs_are_marked_and_left_out_of_the_fit(tmp_path):
-    fill(grid_of(n=[100, 200, 400]), Layout(tmp_path))
-    data = assemble(grid_of(n=[100, 200, 400, 800]), Layout(tmp_path))
+    fill(grid_of(n=[100, 200, 400]), Output(tmp_path))
+    data = assemble(grid_of(n=[100, 200, 400, 800]), store.Store(Output(tmp_path)))
     assert (data.attrs["partial"], list(data.status.values.flat)) == (1, ["done"] * 3 + ["pending"])
     assert set(data.n_max.values.flat) == {400}
     assert "partial, from 3 of 4 jobs" in data.reason.values.flat[0]
@@ -132,7 +132,7 @@ def test_unfinished_jobs_are_marked_and_left_out_of_the_fit(tmp_path):
 def test_results_of_format_1_still_open_whole(tmp_path):
     """The archive was written by the first release. Never write it again."""
     shutil.unpack_archive(FORMAT_1, tmp_path)
-    data, layout = open_results(tmp_path / "results/tiny"), Layout(tmp_path / "results")
+    data, layout = open_results(tmp_path / "results/tiny"), Output(tmp_path / "results")
     np.testing.assert_allclose(fit_rates(data).rate, data.rate.values.ravel())
     jobs = [values for values in store.read_stores(layout, sorted(layout.stored_keys())) if values.ndim == 2]
     assert sorted(values[:, 0].sum() for values in jobs) == pytest.approx(
@@ -150,7 +150,7 @@ def test_results_of_format_1_still_open_whole(tmp_path):
     )
 )
 def test_a_study_name_gives_one_folder_of_its_own(names):
-    layout = Layout(Path("out"))
+    layout = Output(Path("out"))
     folders = [layout.study(name) for name in [*names, "..", "../x", "_jobs", "report.html", "%2E.", "{x}"]]
     assert {folder.parent for folder in folders} == {layout.root}
     assert (

@@ -6,18 +6,19 @@ with a lost chunk would read as NaN.
 
 import asyncio
 import json
+from collections.abc import Iterator
 from functools import cache
 from importlib.metadata import version
 from io import BytesIO
-from typing import Any
+from typing import Any, NamedTuple
 from zipfile import BadZipFile, ZipFile
 
 import numpy as np
 
 from fastrates.arrays import Floats
-from fastrates.results.layout import FORMAT_VERSION, Layout, check_format, publish
 from fastrates.simulation.measurement import columns
-from fastrates.study.jobs import Job, Work, identity
+from fastrates.storage.output import FORMAT_VERSION, Output, check_format, publish
+from fastrates.study.jobs import Curve, Job, Work, identity
 
 _PACKAGES = ("fastrates", "numpy", "scipy", "numba", "dask", "xarray", "zarr", "snakemake", "scikit-learn")
 
@@ -27,7 +28,7 @@ def software_versions() -> dict[str, str]:
     return {package: version(package) for package in _PACKAGES}
 
 
-def write_store(layout: Layout, work: Work, values: Floats) -> None:
+def write_store(layout: Output, work: Work, values: Floats) -> None:
     import zarr
 
     attributes: dict[str, Any] = {
@@ -52,7 +53,7 @@ def write_store(layout: Layout, work: Work, values: Floats) -> None:
     publish(layout.store(work.key), zipped.getvalue())
 
 
-def _entries(layout: Layout, key: str) -> dict[str, bytes] | None:
+def _entries(layout: Output, key: str) -> dict[str, bytes] | None:
     """The files of a store, or None if it is missing, damaged or another job's."""
     path = layout.store(key)
     try:
@@ -70,11 +71,36 @@ def _entries(layout: Layout, key: str) -> dict[str, bytes] | None:
     return entries if whole else None
 
 
-def is_finished(layout: Layout, key: str) -> bool:
+class Block(NamedTuple):
+    """Consecutive replicates of one job, or the values of a predicted curve."""
+
+    start: int
+    columns: list[str]
+    values: Floats
+    """A row for each replicate. That of a failed one is NaN."""
+    failures: dict[int, str]
+    """The cause of each failure, by the number of its replicate."""
+    warnings: dict[str, int]
+    """How many replicates gave each warning."""
+
+
+class Store(NamedTuple):
+    output: Output
+
+    def read(self, job: Job, count: int) -> Iterator[Block]:
+        """What has been stored of the job's first `count` replicates, in order, and maybe with gaps."""
+        if (values := read_stores(self.output, [job.key])[0]) is not None:
+            yield Block(0, columns(job), values[:count], {}, {})
+
+    def curve(self, curve: Curve) -> Floats | None:
+        return read_stores(self.output, [curve.key])[0]
+
+
+def is_finished(layout: Output, key: str) -> bool:
     return _entries(layout, key) is not None
 
 
-def read_stores(layout: Layout, keys: list[str]) -> list[Floats | None]:
+def read_stores(layout: Output, keys: list[str]) -> list[Floats | None]:
     """The array of each finished job. One event loop serves them all, which halves Zarr's overhead."""
     from zarr.api.asynchronous import open_array
     from zarr.buffer.cpu import Buffer

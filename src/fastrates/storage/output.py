@@ -25,7 +25,7 @@ def check_format(version: int, path: Path) -> None:
 
 
 @dataclass(frozen=True)
-class Layout:
+class Output:
     root: Path
 
     @property

@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from fastrates.errors import DamagedResults
-from fastrates.results.checksums import is_unchanged, record
-from fastrates.results.layout import check_format, draft_of
+from fastrates.storage.checksums import is_unchanged, record
+from fastrates.storage.output import check_format, draft_of
 
 if TYPE_CHECKING:
     import xarray as xr

@@ -5,7 +5,7 @@ import zlib
 from collections.abc import Iterable
 from pathlib import Path
 
-from fastrates.results.layout import publish
+from fastrates.storage.output import publish
 
 
 def record(manifest: Path, files: Iterable[Path]) -> None:

@@ -1,0 +1,1 @@
+"""The output folder: the stores of jobs, the datasets of studies, and the record of what is ours."""
