@@ -8,25 +8,25 @@ from hypothesis import strategies as st
 from naive import naive_fit, naive_sums
 from numpy.testing import assert_allclose, assert_array_equal
 
-from fastrates.smoothing import grid, sums, sweep
+from fastrates.smoothing import binning, sums, sweep
 from fastrates.smoothing.solve import local_fit
 from fastrates.smoothing.sums import window_sums
 from fastrates.smoothing.window import Window
 
 examples = settings(max_examples=25, deadline=None, derandomize=True, database=None)
 seeds = st.integers(0, 2**32)
-plan_grid = sweep.plan_grid
+plan_binning = sweep.plan_binning
 
 
-def on_grid(shape, whole_cells, group=0):
+def binned(shape, whole_bins, group=0):
     """Overrule the planner, which must affect nothing but speed."""
 
     def plan(*arguments):
-        planned, *_ = plan_grid(*arguments)
+        planned, *_ = plan_binning(*arguments)
         density = planned.density / planned.shape * shape
-        return planned._replace(shape=np.array(shape), density=density), whole_cells, group
+        return planned._replace(shape=np.array(shape), density=density), whole_bins, group
 
-    return patch.object(sweep, "plan_grid", plan)
+    return patch.object(sweep, "plan_binning", plan)
 
 
 def assert_same_sums(actual, expected):
@@ -46,8 +46,8 @@ def assert_same_sums(actual, expected):
     ],
 )
 @examples
-@given(data=st.data(), seed=seeds, whole_cells=st.booleans(), tied=st.booleans())
-def test_any_grid_and_any_chunks_give_the_naive_sums(d, degree, kernel, form, data, seed, whole_cells, tied):
+@given(data=st.data(), seed=seeds, whole_bins=st.booleans(), tied=st.booleans())
+def test_any_binning_and_any_chunks_give_the_naive_sums(d, degree, kernel, form, data, seed, whole_bins, tied):
     rng = np.random.default_rng(seed)
     shape = data.draw(st.lists(st.integers(1, 20), min_size=d, max_size=d))
     X, y, queries = rng.random((600, d)), rng.random(600), rng.uniform(-0.3, 1.3, (12, d))
@@ -59,7 +59,7 @@ def test_any_grid_and_any_chunks_give_the_naive_sums(d, degree, kernel, form, da
     X, queries, window = X + offset, queries + offset, Window(tuple(h), degree, kernel, form)
     cuts = sorted(data.draw(st.lists(st.integers(0, 600), max_size=6)))
     with (
-        on_grid(shape, whole_cells, group=data.draw(st.sampled_from([0, 2, 3, 7]))),
+        binned(shape, whole_bins, group=data.draw(st.sampled_from([0, 2, 3, 7]))),
         patch.object(sums, "BATCH_ROWS", 100),
     ):
         actual = window_sums(window, queries, zip(np.split(X, cuts), np.split(y, cuts), strict=True))
@@ -103,11 +103,11 @@ def test_large_bases_give_the_naive_sums_with_weights_and_responses(d, degree, k
     assert_same_sums(window_sums(window, X[:1], [(X, Y, weights)], punctured=True), expected)
 
 
-@pytest.mark.parametrize("whole_cells", [False, True])
-def test_small_bases_give_the_naive_sums_with_weights_and_responses(whole_cells):
+@pytest.mark.parametrize("whole_bins", [False, True])
+def test_small_bases_give_the_naive_sums_with_weights_and_responses(whole_bins):
     rng = np.random.default_rng(2)
     X, Y, weights, window = rng.random((900, 2)), rng.random((900, 3)), rng.random(900), Window((0.3, 0.2), 1)
-    with on_grid([12, 15], whole_cells), patch.object(grid, "RUNS_AT_ONCE", 1):
+    with binned([12, 15], whole_bins), patch.object(binning, "RUNS_AT_ONCE", 1):
         actual = window_sums(window, X[:30], [(X, Y, weights)])
     assert_same_sums(actual, naive_sums(window, X[:30], X, Y, weights))
 
@@ -133,7 +133,7 @@ def test_a_long_sorted_chunk_is_summed_in_slices():
     X, window = np.sort(np.random.default_rng(9).random((3000, 2)), axis=0), Window((0.3, 0.2), 1)
     with (
         patch.object(sums, "BATCH_ROWS", 700),
-        patch.object(sweep, "sort_points", wraps=grid.sort_points) as sort,
+        patch.object(sweep, "sort_points", wraps=binning.sort_points) as sort,
     ):
         actual = window_sums(window, X[::300], [(X, X[:, 0])])
     assert sort.call_count == 5
@@ -163,11 +163,11 @@ def test_a_gaussian_window_far_from_the_data_keeps_its_faint_weights():
 
 
 @pytest.mark.parametrize("h", [0.3, 50.0])
-def test_wide_windows_on_a_line_use_groups_of_cells_and_stay_within_1e_9_of_least_squares(h):
+def test_wide_windows_on_a_line_use_groups_of_bins_and_stay_within_1e_9_of_least_squares(h):
     rng, window = np.random.default_rng(6), Window((h,), 3)
     X, y = rng.random((400_000, 1)), rng.random(400_000)
     queries = np.vstack([[0.0], [1.0], X[:100_000]])
-    with patch.object(grid.Runs, "grouped", autospec=True, side_effect=grid.Runs.grouped) as grouped:
+    with patch.object(binning.Runs, "grouped", autospec=True, side_effect=binning.Runs.grouped) as grouped:
         values, _ = local_fit(window, window_sums(window, queries, [(X, y)]), 0.5, len(X))
     assert grouped.called
     assert_allclose(values[:3], naive_fit(window, queries[:3], X, y)[0], rtol=0, atol=1e-9)
@@ -176,7 +176,7 @@ def test_wide_windows_on_a_line_use_groups_of_cells_and_stay_within_1e_9_of_leas
 def test_a_point_whose_square_overflows_adds_nothing():
     X, y, window = np.random.default_rng(7).random((50, 2)), np.ones(51), Window((0.5, 0.5), 2)
     far = np.vstack([X, [1e200, -1e200]])
-    with on_grid([1, 1], whole_cells=False):
+    with binned([1, 1], whole_bins=False):
         actual = window_sums(window, far, [(far, y)])
     assert_same_sums(actual[:50], naive_sums(window, X, X, y[:50]))
 
@@ -190,7 +190,7 @@ def test_heavy_tails_are_peeled_off_in_a_few_passes_over_the_sample():
     assert_same_sums(actual[::2000], naive_sums(window, X[::2000], X, y))
 
 
-def test_clusters_and_a_far_outlier_get_grids_of_their_own_and_the_same_sums():
+def test_clusters_and_a_far_outlier_get_bins_of_their_own_and_the_same_sums():
     rng, window = np.random.default_rng(5), Window((0.05, 0.05), 2)
     X = np.vstack([rng.random((6000, 2)) + 1e5 * rng.integers(3, size=(6000, 1)), [1e9, -1e9]])
     y = rng.random(len(X))

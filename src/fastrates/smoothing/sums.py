@@ -11,13 +11,13 @@ from itertools import chain
 import numpy as np
 
 from fastrates.arrays import Floats
-from fastrates.smoothing.grid import Piece
+from fastrates.smoothing.binning import Piece
 from fastrates.smoothing.sweep import Task, sweep_batches
-from fastrates.smoothing.terms import Layout
+from fastrates.smoothing.terms import Summand
 from fastrates.smoothing.window import Window, sums_length
 
 BATCH_ROWS = 1 << 18
-"""Enough points to fill the cells of a fine grid, and few enough to sort within the cache."""
+"""Enough points to fill the bins of a fine binning, and few enough to sort within the cache."""
 CUTS = {"epanechnikov": 1 + 1e-9, "uniform": 1 + 1e-9, "gaussian": 38.0}
 """Beyond so many bandwidths, a weight is zero or underflows."""
 
@@ -45,24 +45,24 @@ def window_sums(
         return np.zeros((len(queries), sums_length(window.d, window.degree)))
     responses, *weights = map(len, first[0][0][1:])
     form = window.kernel_form if window.d > 1 and window.kernel != "gaussian" else "product"
-    layout = Layout(window.d, window.degree, window.kernel, form, responses, bool(weights), punctured)
+    summand = Summand(window.d, window.degree, window.kernel, form, responses, bool(weights), punctured)
     if not len(queries):
-        return np.zeros((0, layout.length))
+        return np.zeros((0, summand.length))
     bandwidth = np.array(window.bandwidth, dtype=np.float64)
-    task = Task(layout, bandwidth, CUTS[window.kernel], queries)
+    task = Task(summand, bandwidth, CUTS[window.kernel], queries)
     batches = chain(iter([first]), batches)
     del first  # or it would stay in memory to the end of the stream
     return _gaussian_sums(task, batches) if window.kernel == "gaussian" else sweep_batches(task, batches)
 
 
 def _gaussian_sums(task: Task, batches: Iterable[tuple[list[Piece], bool]]) -> Floats:
-    layout, queries = task.layout, task.queries
-    sums = np.zeros((len(queries), layout.length))
+    summand, queries = task.summand, task.queries
+    sums = np.zeros((len(queries), summand.length))
     for batch, _ in batches:
         n = sum(piece[0].shape[1] for piece in batch)
-        mass = sum(piece[2].sum() for piece in batch) if layout.weighted else n
-        cut = math.sqrt(2 * (math.log(n) + 44 + 5 * layout.degree))
-        neglected = mass * math.exp(-(cut**2) / 2) * cut ** (2 * layout.degree)
+        mass = sum(piece[2].sum() for piece in batch) if summand.weighted else n
+        cut = math.sqrt(2 * (math.log(n) + 44 + 5 * summand.degree))
+        neglected = mass * math.exp(-(cut**2) / 2) * cut ** (2 * summand.degree)
         part = sweep_batches(task._replace(cut=cut), [(batch, False)])
         faint = (sums[:, 0] + part[:, 0]) * 2**-53 < neglected
         if faint.any():

@@ -1,9 +1,9 @@
 """Add batches of points to the window sums of a fixed set of queries.
 
-Each batch is sorted into a grid. Cells that a window's edge cuts are scanned at once. Cells that it covers
+Each batch is sorted into a binning. Bins that a window's edge cuts are scanned at once. Bins that it covers
 wholly only gather moments, from batch to batch, and those are shifted to the queries once, at the end. A wide
-window thus costs in proportion to its edge, not its volume. Where it covers long lines of cells, as in one
-dimension, groups of neighbouring cells gather moments too.
+window thus costs in proportion to its edge, not its volume. Where it covers long lines of bins, as in one
+dimension, groups of neighbouring bins gather moments too.
 """
 
 import math
@@ -14,10 +14,10 @@ from typing import NamedTuple
 import numpy as np
 
 from fastrates.arrays import Floats
-from fastrates.smoothing.grid import Piece, locate, sort_points, window_runs
+from fastrates.smoothing.binning import Piece, locate, sort_points, window_runs
 from fastrates.smoothing.lanes import PADDING, summation
-from fastrates.smoothing.plan import MAX_UNROLLED, plan_grid
-from fastrates.smoothing.terms import CellTerms, Layout, MomentTerms, PointTerms, moment_exponents
+from fastrates.smoothing.plan import MAX_UNROLLED, plan_binning
+from fastrates.smoothing.terms import BinTerms, MomentTerms, PointTerms, Summand, moment_exponents
 from fastrates.smoothing.tiles import tiled_summation
 from fastrates.smoothing.window import Integers
 
@@ -28,7 +28,7 @@ STREAM_BATCHES = 8
 class Task(NamedTuple):
     """Points more than `cut` bandwidths from a query may be left out of its sums."""
 
-    layout: Layout
+    summand: Summand
     bandwidth: Floats
     cut: float
     queries: Floats
@@ -45,7 +45,7 @@ class Task(NamedTuple):
 
 def sweep_batches(task: Task, batches: Iterable[tuple[list[Piece], bool]]) -> Floats:
     """The window sums of batches, each paired with whether more follow."""
-    sums = np.zeros((len(task.queries), task.layout.length))
+    sums = np.zeros((len(task.queries), task.summand.length))
     columns = np.ascontiguousarray(task.queries.T)
     first, last = _limits([columns], task, "queries")
     first, last = first - task.reach, last + task.reach
@@ -59,7 +59,7 @@ def sweep_batches(task: Task, batches: Iterable[tuple[list[Piece], bool]]) -> Fl
             if sweep:
                 sweep.finish()
             if more:
-                # Later batches reach a little further, and should not need a new grid for that.
+                # Later batches reach a little further, and should not need a new binning for that.
                 low, high = low - 0.01 * (high - low), high + 0.01 * (high - low)
             sweep = _Sweep(task, low, high, _size(batch), more, sums)
         sweep.add(batch)
@@ -70,87 +70,87 @@ def sweep_batches(task: Task, batches: Iterable[tuple[list[Piece], bool]]) -> Fl
 
 
 class _Sweep:
-    """One grid, and the moments gathered in its cells."""
+    """One binning, and the moments gathered in its bins."""
 
     def __init__(self, task: Task, low: Floats, high: Floats, n: int, more: bool, sums: Floats) -> None:
-        layout, m = task.layout, len(task.queries)
+        summand, m = task.summand, len(task.queries)
         self.task, self.low, self.high, self.sums = task, low, high, sums
         batches = STREAM_BATCHES if more else 1
-        plan = plan_grid(layout, low, high, task.bandwidth, task.cut, n, m, batches)
-        self.grid, self.whole_cells, self.group = plan
-        self.size = math.prod(self.grid.shape.tolist())
+        plan = plan_binning(summand, low, high, task.bandwidth, task.cut, n, m, batches)
+        self.binning, self.whole_bins, self.group = plan
+        self.size = math.prod(self.binning.shape.tolist())
         self.order = None
-        if n * (layout.d + 1) > 1 << 16:
+        if n * (summand.d + 1) > 1 << 16:
             # Neighbouring queries, taken in turn, find their points still in the cache.
-            cells = locate(self.grid, np.ascontiguousarray(task.queries.T), self._no_counts())
-            self.order = np.argsort(cells) if (cells[1:] < cells[:-1]).any() else None
+            bins = locate(self.binning, np.ascontiguousarray(task.queries.T), self._no_counts())
+            self.order = np.argsort(bins) if (bins[1:] < bins[:-1]).any() else None
         self.queries = task.queries if self.order is None else task.queries.take(self.order, axis=0)
         self.partial = sums if self.order is None else np.zeros_like(sums)
-        self.table = np.empty((layout.d + layout.responses + layout.weighted, 0))
-        if self.whole_cells:
-            # The span of each cell, and then of each group, in cells.
+        self.table = np.empty((summand.d + summand.responses + summand.weighted, 0))
+        if self.whole_bins:
+            # The span of each bin, and then of each group, in bins.
             steps = [1, self.group] if self.group else [1]
             edges = [np.arange(0, self.size + 1, step) for step in steps]
             self.spans = np.vstack([np.column_stack([edge[:-1], edge[1:]]) for edge in edges])
-            self.moments = np.zeros((len(self.spans), sum(map(len, moment_exponents(layout)))))
-            self.anchors, self.counts = np.zeros((len(self.spans), layout.d)), self._no_counts()
+            self.moments = np.zeros((len(self.spans), sum(map(len, moment_exponents(summand)))))
+            self.anchors, self.counts = np.zeros((len(self.spans), summand.d)), self._no_counts()
             self.anchored = np.zeros(len(self.spans), dtype=np.bool_)
 
     def add(self, batch: list[Piece]) -> None:
         counts, n = self._no_counts(), _size(batch)
-        cells = [locate(self.grid, piece[0], counts) for piece in batch]
+        bins = [locate(self.binning, piece[0], counts) for piece in batch]
         if self._is_crowded(counts[:-1], n):
             self.sums += _bisected(self.task, batch)
             return
         if self.table.shape[1] < n + PADDING:
             self.table = np.empty((len(self.table), n + PADDING))
-        starts = sort_points(batch, cells, counts, self.table)
-        self._sum_runs(self.table, starts, of_cells=False)
-        if self.whole_cells:
-            layout, bandwidth = self.task.layout, self.task.bandwidth
+        starts = sort_points(batch, bins, counts, self.table)
+        self._sum_runs(self.table, starts, of_bins=False)
+        if self.whole_bins:
+            summand, bandwidth = self.task.summand, self.task.bandwidth
             runs, ends = starts[self.spans], np.arange(len(self.spans) + 1)
             (fresh,) = ((runs[:, 0] < runs[:, 1]) & ~self.anchored).nonzero()
-            self.anchors[fresh], self.anchored[fresh] = self.table[: layout.d, runs[fresh, 0]].T, True
+            self.anchors[fresh], self.anchored[fresh] = self.table[: summand.d, runs[fresh, 0]].T, True
             self.counts += counts
-            _compiled(MomentTerms, layout)(self.table, self.anchors, bandwidth, runs, ends, self.moments)
+            _compiled(MomentTerms, summand)(self.table, self.anchors, bandwidth, runs, ends, self.moments)
 
     def finish(self) -> None:
-        if self.whole_cells:
-            d = self.task.layout.d
+        if self.whole_bins:
+            d = self.task.summand.d
             table = np.zeros((d + self.moments.shape[1], len(self.spans) + PADDING))
             table[:d, :-PADDING], table[d:, :-PADDING] = self.anchors.T, self.moments.T
-            self._sum_runs(table, self.counts.cumsum() - self.counts, of_cells=True)
+            self._sum_runs(table, self.counts.cumsum() - self.counts, of_bins=True)
         if self.order is not None:
             self.sums[self.order] += self.partial
 
     def _no_counts(self) -> Integers:
         return np.zeros(self.size + 1, dtype=np.int64)
 
-    def _sum_runs(self, table: Floats, starts: Integers, of_cells: bool) -> None:
-        layout, bandwidth, reach = self.task.layout, self.task.bandwidth, self.task.reach
-        add = _compiled(CellTerms if of_cells else PointTerms, layout)
-        runs = window_runs(self.grid, starts, self.queries, reach, layout.spherical, self.whole_cells)
+    def _sum_runs(self, table: Floats, starts: Integers, of_bins: bool) -> None:
+        summand, bandwidth, reach = self.task.summand, self.task.bandwidth, self.task.reach
+        add = _compiled(BinTerms if of_bins else PointTerms, summand)
+        runs = window_runs(self.binning, starts, self.queries, reach, summand.spherical, self.whole_bins)
         for block, edge, whole in runs:
-            if of_cells and self.group:
+            if of_bins and self.group:
                 whole = whole.grouped(self.group, self.size)
-            add(table, self.queries[block], bandwidth, *(whole if of_cells else edge), self.partial[block])
+            add(table, self.queries[block], bandwidth, *(whole if of_bins else edge), self.partial[block])
 
     def _is_crowded(self, counts: Integers, n: int) -> bool:
-        """Whether the points huddle in a few cells, as beside a far outlier, so that bisecting pays."""
+        """Whether the points huddle in a few bins, as beside a far outlier, so that bisecting pays."""
         m = len(self.queries)
-        if m * n < 1 << 22 or not (on_grid := counts.sum()):
+        if m * n < 1 << 22 or not (in_box := counts.sum()):
             return False
-        company = counts @ counts / on_grid
-        huddled = company > 8 * on_grid / self.size and m * company > 32 * n
+        company = counts @ counts / in_box
+        huddled = company > 8 * in_box / self.size and m * company > 32 * n
         return bool(huddled and self.task.spread.max() > 4)
 
 
 def _bisected(task: Task, batch: list[Piece]) -> Floats:
-    """The sums of one batch, with a grid for each half of the queries."""
+    """The sums of one batch, with a binning for each half of the queries."""
     axis = task.spread.argmax()
     along, reach = task.queries[:, axis], task.reach[axis]
     middle = len(along) // 2
-    sums = np.zeros((len(along), task.layout.length))
+    sums = np.zeros((len(along), task.summand.length))
     for half in np.split(np.argpartition(along, middle), [middle]):
         queries = task.queries.take(half, axis=0)
         low, high = queries[:, axis].min() - reach, queries[:, axis].max() + reach
@@ -166,10 +166,10 @@ def _bisected(task: Task, batch: list[Piece]) -> Floats:
 
 
 @cache
-def _compiled(formula: type[PointTerms | MomentTerms | CellTerms], layout: Layout) -> Callable[..., None]:
-    if max(layout.length, 4 * layout.d) > MAX_UNROLLED:
-        return tiled_summation(layout)
-    return summation(formula(layout))
+def _compiled(formula: type[PointTerms | MomentTerms | BinTerms], summand: Summand) -> Callable[..., None]:
+    if max(summand.length, 4 * summand.d) > MAX_UNROLLED:
+        return tiled_summation(summand)
+    return summation(formula(summand))
 
 
 def _size(batch: list[Piece]) -> int:
@@ -179,7 +179,7 @@ def _size(batch: list[Piece]) -> int:
 def _limits(blocks: list[Floats], task: Task, name: str) -> tuple[Floats, Floats]:
     least = reduce(np.minimum, (block.min(axis=1) for block in blocks))
     most = reduce(np.maximum, (block.max(axis=1) for block in blocks))
-    # An offset that overflowed would turn into NaN, and from there into any cell.
+    # An offset that overflowed would turn into NaN, and from there into any bin.
     for low, high, h in zip(least.tolist(), most.tolist(), task.bandwidth.tolist(), strict=True):
         if not math.isfinite(8 * (abs(low) + abs(high) + task.cut * h) / min(h, 1)):
             raise ValueError(

@@ -1,11 +1,11 @@
-"""What a point, or a whole cell of points, adds to the window sums.
+"""What a point, or a whole bin of points, adds to the window sums.
 
 A table of points has a row for each coordinate, then one for each response, then the weights if any.
 
-Inside a window the Epanechnikov and uniform kernels are polynomials. A cell that lies wholly inside therefore
+Inside a window the Epanechnikov and uniform kernels are polynomials. A bin that lies wholly inside therefore
 adds a linear function of its own moments Σ v^a, where v = (X − anchor)/h: with δ = (anchor − x)/h, expand
-u^a = (v + δ)^a. The anchor is one of the cell's points. That keeps v small, so that few digits are lost, and
-keeps it exactly 0 along a tied coordinate. A table of cells has a row for each coordinate of the anchor, then
+u^a = (v + δ)^a. The anchor is one of the bin's points. That keeps v small, so that few digits are lost, and
+keeps it exactly 0 along a tied coordinate. A table of bins has a row for each coordinate of the anchor, then
 one for each moment.
 
 In one dimension the Gaussian kernel does the same: K(v + δ) = K(δ)·K(v)·e^(−vδ), so the moments carry K(v),
@@ -29,7 +29,7 @@ FAR = 1e4
 """A value of u² at which no kernel has any weight."""
 
 
-class Layout(NamedTuple):
+class Summand(NamedTuple):
     """All that shapes the compiled code. The bandwidth does not."""
 
     d: int
@@ -51,20 +51,20 @@ class Layout(NamedTuple):
         return self.kernel == "gaussian" or self.kernel_form == "spherical"
 
 
-def sum_exponents(layout: Layout) -> list[list[Exponent]]:
+def sum_exponents(summand: Summand) -> list[list[Exponent]]:
     """The exponents in a row of sums: those of the weights, then those of each response."""
-    degrees = [2 * layout.degree] + [layout.degree] * layout.responses
-    return [[tuple(a) for a in monomials(layout.d, degree).tolist()] for degree in degrees]
+    degrees = [2 * summand.degree] + [summand.degree] * summand.responses
+    return [[tuple(a) for a in monomials(summand.d, degree).tolist()] for degree in degrees]
 
 
 @cache
-def moment_exponents(layout: Layout) -> list[list[Exponent]]:
-    """The moments that a cell needs: the exponents of the sums, raised by those in the kernel."""
-    if layout.kernel == "gaussian":
-        return [[(a,) for a in range(len(part) + SERIES_DEGREE)] for part in sum_exponents(layout)]
-    parts = [set(part) for part in sum_exponents(layout)]
-    for j in range(layout.d if layout.kernel == "epanechnikov" else 0):
-        bases = parts if layout.kernel_form == "product" else sum_exponents(layout)
+def moment_exponents(summand: Summand) -> list[list[Exponent]]:
+    """The moments that a bin needs: the exponents of the sums, raised by those in the kernel."""
+    if summand.kernel == "gaussian":
+        return [[(a,) for a in range(len(part) + SERIES_DEGREE)] for part in sum_exponents(summand)]
+    parts = [set(part) for part in sum_exponents(summand)]
+    for j in range(summand.d if summand.kernel == "epanechnikov" else 0):
+        bases = parts if summand.kernel_form == "product" else sum_exponents(summand)
         for part, base in zip(parts, bases, strict=True):
             part |= {_raised(a, j, step) for a in base for step in (1, 2)}
     return [sorted(part) for part in parts]
@@ -72,11 +72,11 @@ def moment_exponents(layout: Layout) -> list[list[Exponent]]:
 
 @dataclass(frozen=True)
 class _Terms:
-    layout: Layout
+    summand: Summand
 
     @property
     def d(self) -> int:
-        return self.layout.d
+        return self.summand.d
 
     @property
     def sparse(self) -> bool:
@@ -84,10 +84,10 @@ class _Terms:
 
     @property
     def passes(self) -> list[range]:
-        return [range(self.layout.length)]
+        return [range(self.summand.length)]
 
     def _weight(self, row: Row, live: Lanes) -> Lanes:
-        return live.select(row(self.d + self.layout.responses) if self.layout.weighted else 1, 0)
+        return live.select(row(self.d + self.summand.responses) if self.summand.weighted else 1, 0)
 
     def _powers(self, row: Row, u: list[Lanes], weight: Lanes, parts: list[list[Exponent]]) -> Terms:
         """Each term is an earlier one times a coordinate or its square. Few hold a register at once."""
@@ -100,7 +100,7 @@ class _Terms:
             if not any(a):
                 return weight * row(self.d + part - 1) if part else weight
             j = max(j for j in range(self.d) if a[j])
-            step = 2 if a[j] % 2 == 0 and self.layout.degree > 1 else 1
+            step = 2 if a[j] % 2 == 0 and self.summand.degree > 1 else 1
             return term(part, _raised(a, j, -step)) * factors[step][j]
 
         wanted = [(part, a) for part, exponents in enumerate(parts) for a in exponents]
@@ -112,11 +112,11 @@ class PointTerms(_Terms):
 
     @property
     def sparse(self) -> bool:
-        """In many dimensions, most points of the cells that a window meets lie outside it."""
-        return self.d > 5 and self.layout.degree > 0 and self.layout.kernel != "gaussian"
+        """In many dimensions, most points of the bins that a window meets lie outside it."""
+        return self.d > 5 and self.summand.degree > 0 and self.summand.kernel != "gaussian"
 
     def __call__(self, row: Row, offsets: list[Lanes], bandwidth: list[Lanes], live: Lanes) -> Terms:
-        kernel, spherical = self.layout.kernel, self.layout.spherical
+        kernel, spherical = self.summand.kernel, self.summand.spherical
         u = _scaled(offsets, bandwidth)
         squares = [x * x for x in u]
         if spherical:
@@ -132,38 +132,38 @@ class PointTerms(_Terms):
                 weight = (abs(offset) > h).select(0, weight)
         else:
             weight = (squares[0] > UNIT_BALL).select(0, weight)
-        if self.layout.punctured:
+        if self.summand.punctured:
             weight = (reduce(add, map(abs, offsets)) > 0).select(weight, 0)
-        return self._powers(row, u, weight, sum_exponents(self.layout))
+        return self._powers(row, u, weight, sum_exponents(self.summand))
 
 
 class MomentTerms(_Terms):
-    """v^a and v^a·Y, with the anchor of a cell as the query."""
+    """v^a and v^a·Y, with the anchor of a bin as the query."""
 
     @property
     def passes(self) -> list[range]:
-        """With no kernel to evaluate, reading a cell again is cheaper than spilling registers."""
-        count = sum(map(len, moment_exponents(self.layout)))
+        """With no kernel to evaluate, reading a bin again is cheaper than spilling registers."""
+        count = sum(map(len, moment_exponents(self.summand)))
         return [range(count)[k : k + ACCUMULATORS] for k in range(0, count, ACCUMULATORS)]
 
     def __call__(self, row: Row, offsets: list[Lanes], bandwidth: list[Lanes], live: Lanes) -> Terms:
         v, weight = _scaled(offsets, bandwidth), self._weight(row, live)
-        if self.layout.kernel == "gaussian":
+        if self.summand.kernel == "gaussian":
             weight *= (v[0] * v[0] * -0.5).exp()
-        return self._powers(row, v, weight, moment_exponents(self.layout))
+        return self._powers(row, v, weight, moment_exponents(self.summand))
 
 
-class CellTerms(_Terms):
-    """The sums of `PointTerms` over a cell, from its moments."""
+class BinTerms(_Terms):
+    """The sums of `PointTerms` over a bin, from its moments."""
 
     def __call__(self, row: Row, offsets: list[Lanes], bandwidth: list[Lanes], live: Lanes) -> Terms:
         terms, first = [], self.d
-        form = self.layout.kernel_form if self.layout.kernel == "epanechnikov" else None
-        for wanted, stored in zip(sum_exponents(self.layout), moment_exponents(self.layout), strict=True):
+        form = self.summand.kernel_form if self.summand.kernel == "epanechnikov" else None
+        for wanted, stored in zip(sum_exponents(self.summand), moment_exponents(self.summand), strict=True):
             m = {a: row(first + k) for k, a in enumerate(stored)}
             first += len(stored)
             for j, delta in enumerate(_scaled(offsets, bandwidth)):
-                if self.layout.kernel == "gaussian":
+                if self.summand.kernel == "gaussian":
                     m = {a: _tilted(m, a[0], delta) for a in wanted}
                 m = _shifted(m, j, delta)
                 if form == "product":

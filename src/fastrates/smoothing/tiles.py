@@ -13,23 +13,23 @@ import numpy as np
 from fastrates.arrays import Floats
 from fastrates.compiled import kernel
 from fastrates.smoothing.lanes import ARGUMENTS
-from fastrates.smoothing.terms import Layout
+from fastrates.smoothing.terms import Summand
 from fastrates.smoothing.window import UNIT_BALL, Integers, monomials, product_places
 
 TILE = 128
 
 
-def tiled_summation(layout: Layout) -> Callable[..., None]:
-    """What `summation(PointTerms(layout))` returns, without the compilation."""
-    places = product_places(layout.d, layout.degree)
-    p, degrees = len(places), monomials(layout.d, layout.degree).sum(axis=1)
+def tiled_summation(summand: Summand) -> Callable[..., None]:
+    """What `summation(PointTerms(summand))` returns, without the compilation."""
+    places = product_places(summand.d, summand.degree)
+    p, degrees = len(places), monomials(summand.d, summand.degree).sum(axis=1)
     pairs = np.column_stack(np.divmod(np.unique(places, return_index=True)[1], p))
-    products = [(k, p + r) for r in range(layout.responses) for k in range(p)]
+    products = [(k, p + r) for r in range(summand.responses) for k in range(p)]
     # A monomial of degree 2 or more is the product of two that come before it, neither of them the constant.
     higher = np.unique(places[1:, 1:], return_index=True)[1][: np.count_nonzero(degrees > 1)]
     recipes = np.column_stack(np.divmod(higher, max(p - 1, 1))) + 1
-    smooth, gaussian = layout.kernel == "epanechnikov", layout.kernel == "gaussian"
-    flags = smooth, gaussian, layout.spherical, layout.weighted, layout.punctured
+    smooth, gaussian = summand.kernel == "epanechnikov", summand.kernel == "gaussian"
+    flags = smooth, gaussian, summand.spherical, summand.weighted, summand.punctured
     pairs = np.vstack([pairs, products])
     # As a global from another file, UNIT_BALL would stay frozen in Numba's cache.
     return partial(_scan, pairs, np.argsort(pairs[:, 0], kind="stable"), recipes, p, UNIT_BALL, *flags)

@@ -1,7 +1,7 @@
-"""Sort points into the cells of a grid, and list the runs of them that each window meets.
+"""Sort points into the bins of a binning, and list the runs of them that each window meets.
 
-Cells are numbered so that a line of them along the last of `axes` is one run of the sorted table. A window
-crosses a few such lines. In each, it covers a stretch of cells wholly, and cuts the cells at either end.
+Bins are numbered so that a line of them along the last of `axes` is one run of the sorted table. A window
+crosses a few such lines. In each, it covers a stretch of bins wholly, and cuts the bins at either end.
 """
 
 import math
@@ -16,19 +16,19 @@ from fastrates.compiled import kernel, read_only
 from fastrates.smoothing.lanes import PADDING
 from fastrates.smoothing.window import Integers
 
-Cells: TypeAlias = NDArray[np.uint32]
+Bins: TypeAlias = NDArray[np.uint32]
 Piece: TypeAlias = list[Floats]
 """A chunk as C-ordered blocks with a column for each point: coordinates, responses, and weights if any."""
 
 SLACK = 1e-6
-"""In cells: far more than the rounding of a position, so that no point within reach is missed."""
+"""In bins: far more than the rounding of a position, so that no point within reach is missed."""
 INSIDE = 1 - 1e-4
-"""A whole cell stays this far inside the window. At the very edge, 1 − u² from moments would cancel."""
+"""A whole bin stays this far inside the window. At the very edge, 1 − u² from moments would cancel."""
 RUNS_AT_ONCE = 1 << 14
 
 
-class Grid(NamedTuple):
-    """Along feature j, the point x lies in cell ⌊(x − origin[j])·density[j]⌋ of `shape[j]`."""
+class Binning(NamedTuple):
+    """Along feature j, the point x lies in bin ⌊(x − origin[j])·density[j]⌋ of `shape[j]`."""
 
     origin: Floats
     density: Floats
@@ -43,7 +43,7 @@ class Runs(NamedTuple):
     ends: Integers
 
     def grouped(self, group: int, first: int) -> "Runs":
-        """The same runs of cells, where the entry `first` + k stands for the k-th `group` of them."""
+        """The same runs of bins, where the entry `first` + k stands for the k-th `group` of them."""
         start, stop = self.bounds[: self.ends[-1]].T
         left = -(-start // group)
         right = np.maximum(stop // group, left)
@@ -51,18 +51,18 @@ class Runs(NamedTuple):
         return Runs(np.column_stack(thirds).reshape(-1, 2), 3 * self.ends)
 
 
-def locate(grid: Grid, coordinates: Floats, counts: Integers) -> Cells:
-    """Each point's cell, tallied in `counts`. Its last entry stands for everywhere off the grid."""
-    cells = np.empty(coordinates.shape[1], dtype=np.uint32)
-    _locate(*grid, coordinates, cells, counts)
-    return cells
+def locate(binning: Binning, coordinates: Floats, counts: Integers) -> Bins:
+    """Each point's bin, tallied in `counts`. Its last entry stands for everywhere outside the box."""
+    bins = np.empty(coordinates.shape[1], dtype=np.uint32)
+    _locate(*binning, coordinates, bins, counts)
+    return bins
 
 
-def sort_points(batch: list[Piece], cells: list[Cells], counts: Integers, table: Floats) -> Integers:
-    """Write the points on the grid to `table`, cell by cell, and return where each starts. Spoils `cells`."""
+def sort_points(batch: list[Piece], bins: list[Bins], counts: Integers, table: Floats) -> Integers:
+    """Write the points in the box to `table`, bin by bin, and return where each starts. Spoils `bins`."""
     starts = counts.cumsum() - counts
     cursors = starts.copy()
-    for piece, places in zip(batch, cells, strict=True):
+    for piece, places in zip(batch, bins, strict=True):
         _place(places, cursors)
         first = 0
         for rows in piece:
@@ -73,67 +73,69 @@ def sort_points(batch: list[Piece], cells: list[Cells], counts: Integers, table:
 
 
 def window_runs(
-    grid: Grid, starts: Integers, queries: Floats, reach: Floats, spherical: bool, whole_cells: bool
+    binning: Binning, starts: Integers, queries: Floats, reach: Floats, spherical: bool, whole_bins: bool
 ) -> Iterator[tuple[slice, Runs, Runs]]:
-    """For one block of queries after another: the runs of points to scan, and the runs of whole cells."""
+    """For one block of queries after another: the runs of points to scan, and the runs of whole bins."""
     m = len(queries)
-    lines = (len(starts) - 1) // int(grid.shape[grid.axes[-1]])
+    lines = (len(starts) - 1) // int(binning.shape[binning.axes[-1]])
     room = min(2 * lines * m, 2 * lines + RUNS_AT_ONCE)
     bounds, ends = np.empty((2, room, 2), dtype=np.int64), np.zeros((2, m + 1), dtype=np.int64)
     scratch = np.empty((2, 3, lines))
     first = 0
     while first < m:
-        last = _list_runs(*grid, starts, queries, reach, spherical, whole_cells, first, scratch, bounds, ends)
+        last = _list_runs(
+            *binning, starts, queries, reach, spherical, whole_bins, first, scratch, bounds, ends
+        )
         edge, whole = map(Runs, bounds, ends[:, : last - first + 1])
         yield slice(first, last), edge, whole
         first = last
 
 
-_GRID = "f8[::1], f8[::1], i8[::1], i8[::1]"
+_BINNING = "f8[::1], f8[::1], i8[::1], i8[::1]"
 _OUTPUTS = "f8[:, :, ::1], i8[:, :, ::1], i8[:, ::1]"
 
 
-@kernel(signature=f"void({_GRID}, {read_only(2)}, u4[::1], i8[::1])")
+@kernel(signature=f"void({_BINNING}, {read_only(2)}, u4[::1], i8[::1])")
 def _locate(
     origin: Floats,
     density: Floats,
     shape: Integers,
     axes: Integers,
     coordinates: Floats,
-    cells: Cells,
+    bins: Bins,
     counts: Integers,
 ) -> None:
     outside = np.uint32(len(counts) - 1)
-    for i in range(len(cells)):
-        cells[i] = 0
+    for i in range(len(bins)):
+        bins[i] = 0
     for j in axes:
         low, scale, size = origin[j], density[j], np.uint32(shape[j])
-        for i in range(len(cells)):
+        for i in range(len(bins)):
             position = (coordinates[j, i] - low) * scale
-            on_grid = (position >= 0) & (position < size) & (cells[i] != outside)
-            cells[i] = np.uint32(cells[i] * size + np.int32(position)) if on_grid else outside
-    for cell in cells:
-        counts[cell] += 1
+            in_box = (position >= 0) & (position < size) & (bins[i] != outside)
+            bins[i] = np.uint32(bins[i] * size + np.int32(position)) if in_box else outside
+    for index in bins:
+        counts[index] += 1
 
 
 @kernel(signature="void(u4[::1], i8[::1])")
-def _place(cells: Cells, cursors: Integers) -> None:
-    """Replace each cell by the point's place in the table. Points off the grid all land in the padding."""
+def _place(bins: Bins, cursors: Integers) -> None:
+    """Replace each bin by the point's place in the table. Points outside the box all land in the padding."""
     outside = len(cursors) - 1
-    for i in range(len(cells)):
-        cell = cells[i]
-        cells[i] = cursors[cell]
-        cursors[cell] += cell != outside
+    for i in range(len(bins)):
+        index = bins[i]
+        bins[i] = cursors[index]
+        cursors[index] += index != outside
 
 
 @kernel(signature=f"void({read_only(2)}, u4[::1], f8[:, ::1])")
-def _scatter(rows: Floats, places: Cells, table: Floats) -> None:
+def _scatter(rows: Floats, places: Bins, table: Floats) -> None:
     for j in range(len(rows)):
         for i in range(len(places)):
             table[j, places[i]] = rows[j, i]
 
 
-@kernel(signature=f"i8({_GRID}, i8[::1], {read_only(2, 'A')}, f8[::1], b1, b1, i8, {_OUTPUTS})")
+@kernel(signature=f"i8({_BINNING}, i8[::1], {read_only(2, 'A')}, f8[::1], b1, b1, i8, {_OUTPUTS})")
 def _list_runs(
     origin: Floats,
     density: Floats,
@@ -143,7 +145,7 @@ def _list_runs(
     queries: Floats,
     reach: Floats,
     spherical: bool,
-    whole_cells: bool,
+    whole_bins: bool,
     first: int,
     lines: Floats,
     bounds: Integers,
@@ -168,10 +170,10 @@ def _list_runs(
                 break
             grown, unit = 0, 1 / radius
             for line in range(count):
-                for cell in range(low, high):
-                    distance = abs(cell + 0.5 - centre)
+                for index in range(low, high):
+                    distance = abs(index + 0.5 - centre)
                     near, far = max(distance - 0.5 - SLACK, 0.0) * unit, (distance + 0.5 + SLACK) * unit
-                    lines[1 - side, 0, grown] = lines[side, 0, line] * size + cell
+                    lines[1 - side, 0, grown] = lines[side, 0, line] * size + index
                     if spherical:
                         near, far = near * near + lines[side, 1, line], far * far + lines[side, 2, line]
                     else:
@@ -187,7 +189,7 @@ def _list_runs(
                 half = radius * math.sqrt(1 - near) + SLACK
                 low, high = bound(centre - half, size), bound(centre + half + 1, size)
             start = starts[base + low]
-            if whole_cells and far < INSIDE:
+            if whole_bins and far < INSIDE:
                 half = radius * (math.sqrt(INSIDE - far) if spherical else INSIDE) - SLACK
                 left = base + bound(centre - half + 1, size)
                 right = base + bound(centre + half, size)
