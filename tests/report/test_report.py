@@ -4,14 +4,11 @@ from io import BytesIO
 
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 from studying import fill, grid_of
 
 from fastrates import draw_figure, fit_rates
-from fastrates.report.csv_table import csv_table, read_rates
-from fastrates.report.figures import KINDS, write_figures
-from fastrates.report.page import write_report
+from fastrates.report.figures import KINDS
+from fastrates.running import publishing
 from fastrates.storage.output import Output
 
 NAME, LABEL = "<script>alert(1)</script>", "=_a|b $x^$ & 50% <b>"
@@ -27,8 +24,7 @@ def study(tmp_path_factory):
     (layout.study(NAME) / "figures").mkdir(parents=True)
     for name in ("risk-2.pdf", "mine.pdf"):
         (layout.study(NAME) / "figures" / name).touch()
-    write_figures(dataset, grid, layout)
-    write_report([dataset], layout)
+    publishing.report([grid], layout)
     return dataset, layout
 
 
@@ -67,14 +63,6 @@ def test_the_tables_hold_the_rates_and_keep_labels_as_text(study):
     latex = (folder / "rates.tex").read_text()
     assert r"\& 50\%" in latex
     assert "$n$ from 200 to 800" in latex
-
-
-@given(st.text(st.characters(min_codepoint=32, codec="utf-8"), min_size=1))
-def test_any_label_survives_the_csv(study, label):
-    (path := study[1].root / "label.csv").write_text(
-        csv_table(["estimator"], [{"estimator": label}]), encoding="utf-8"
-    )
-    assert read_rates(path) == [{"estimator": label}]
 
 
 def test_a_redrawn_figure_shows_the_selected_means_and_the_theorys_slope(study):

@@ -1,10 +1,8 @@
 """`fastrates report`: tables, figures and the page from whatever has finished, even while a run goes on."""
 
-from fastrates.report.csv_table import read_rates
-from fastrates.report.text_tables import terminal_table
+from fastrates.report.catalogue import SUMMARY
 from fastrates.running import publishing
 from fastrates.running.campaign import Campaign
-from fastrates.storage.archive import PARTIAL
 from fastrates.study.loading import Project
 
 
@@ -18,6 +16,5 @@ def main(project: Project) -> int:
 
 def print_tables(campaign: Campaign) -> None:
     for grid in campaign.project.grids:
-        folder = campaign.layout.study(grid.name)
-        print(f"\n{terminal_table(read_rates(folder / 'rates.csv'), (folder / PARTIAL).exists())}")
+        print("\n" + (campaign.layout.study(grid.name) / SUMMARY).read_text(encoding="utf-8"), end="")
     print(f"\nThe other metrics and the figures are in {campaign.layout.page}")

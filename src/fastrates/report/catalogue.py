@@ -1,4 +1,8 @@
-"""The figures of a study, in the order of the report, and the names of their files."""
+"""The names of the files that report a study, with its figures in the order of the page."""
+
+SUMMARY = "summary.txt"
+TABLES = (SUMMARY, "rates.csv", "rates.md", "rates.tex", "ratios.csv")
+"""Every study has all of these."""
 
 CAPTIONS = {
     "risk": "Mean excess risk against n, with 95% bands.",
@@ -17,3 +21,9 @@ _MOST_FILES = {"risk": 10, "local_slopes": 5}
 def file_names(kind: str) -> list[str]:
     """The names, without a suffix, that the files of one kind may have."""
     return [kind, *(f"{kind}-{page}" for page in range(2, _MOST_FILES.get(kind, 1) + 1))]
+
+
+FIGURE_FILES = tuple(
+    f"{name}.{suffix}" for kind in CAPTIONS for name in file_names(kind) for suffix in ("pdf", "png")
+)
+"""A study has those that apply to it, in its folder `figures`."""

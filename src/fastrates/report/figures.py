@@ -3,17 +3,15 @@
 from collections.abc import Callable, Iterator
 from functools import partial
 from io import BytesIO
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import xarray as xr
 from matplotlib.figure import Figure
 
 from fastrates.report import curves, diagnostics, exponents, samples
-from fastrates.report.catalogue import CAPTIONS, file_names
+from fastrates.report.catalogue import file_names
 from fastrates.report.style import Panel, Subject, figure_of
 from fastrates.results.series import check_word, study_of
-from fastrates.storage.output import Output, publish
 from fastrates.study.grid import Grid
 
 PANELS = 12
@@ -62,7 +60,7 @@ def _note(dataset: xr.Dataset) -> str:
     return "Partial results" * dataset.attrs["partial"]
 
 
-def _all_figures(dataset: xr.Dataset, grid: Grid, layout: Output) -> Iterator[tuple[str, Figure]]:
+def _all_figures(dataset: xr.Dataset, grid: Grid) -> Iterator[tuple[str, Figure]]:
     subject = _subject(dataset)
     for name, kind in KINDS.items():
         items = kind.items(subject)
@@ -71,19 +69,15 @@ def _all_figures(dataset: xr.Dataset, grid: Grid, layout: Output) -> Iterator[tu
             cut = [f"The first {shown} of {len(items)} panels"] * (len(items) > shown)
             note = ". ".join(filter(None, [_note(dataset), *cut]))
             yield file, figure_of(items[start : start + PANELS], partial(kind.draw, subject), note)
-    if pictures := samples.pictured(grid, layout.stored_keys()):
+    if pictures := samples.pictured(
+        grid, set() if dataset.attrs["partial"] else {job.key for job in grid.jobs}
+    ):
         yield "sample", figure_of(pictures, samples.sample)
 
 
-def write_figures(dataset: xr.Dataset, grid: Grid, layout: Output) -> list[Path]:
-    """Save every figure that applies as PDF and PNG, and remove those of ours that no longer do."""
-    folder, written = layout.study(grid.name) / "figures", []
-    for name, figure in _all_figures(dataset, grid, layout):
+def figure_files(dataset: xr.Dataset, grid: Grid) -> Iterator[tuple[str, bytes]]:
+    """The name and content of every figure that applies, as PDF and PNG."""
+    for name, figure in _all_figures(dataset, grid):
         for suffix, metadata in _FORMATS.items():
             figure.savefig(content := BytesIO(), format=suffix, dpi=150, metadata=metadata)
-            written.append(folder / f"{name}.{suffix}")
-            publish(written[-1], content.getvalue())
-    names = (name for kind in CAPTIONS for name in file_names(kind))
-    for outdated in {folder / f"{name}.{suffix}" for name in names for suffix in _FORMATS} - set(written):
-        outdated.unlink(missing_ok=True)
-    return written
+            yield f"{name}.{suffix}", content.getvalue()

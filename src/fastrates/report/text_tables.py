@@ -4,16 +4,21 @@ import re
 import textwrap
 from collections import defaultdict
 
+import xarray as xr
 from tabulate import tabulate
 
 from fastrates.report.wording import METRIC_NAMES, MISSING, Record, cell_title, note, readable
+from fastrates.results.rates import fit_rates
 
 _MARKUP = re.compile(r"[\\`*\[\]<>|&~$#!]|(?<![^\W_])_|_(?![^\W_])")
 
 
-def terminal_table(records: list[Record], partial: bool) -> str:
+def terminal_summary(dataset: xr.Dataset) -> str:
     """The excess risk, and the reason behind each row that needs one."""
-    records = [record for record in records if record["metric"] == "excess_risk"]
+    partial = dataset.attrs["partial"]
+    records = [
+        record for record in fit_rates(dataset).to_dict("records") if record["metric"] == "excess_risk"
+    ]
     rows = list(map(readable, records))
     heading = f"{records[0]['study']} ({records[0]['family']}), excess risk{', PARTIAL' if partial else ''}"
     # What every row has in common moves to the heading, which keeps the table narrow.

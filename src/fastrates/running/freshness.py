@@ -8,14 +8,13 @@ from collections.abc import Iterable
 from functools import cache
 from pathlib import Path
 
+from fastrates.report.catalogue import TABLES
 from fastrates.shipped import PACKAGE
 from fastrates.storage.archive import CHECKSUMS, COMPLETE, PARTIAL
 from fastrates.storage.checksums import checksum, is_unchanged, record
 from fastrates.storage.output import Output
 from fastrates.study.grid import Grid
 from fastrates.study.jobs import digest
-
-TABLES = ("rates.csv", "rates.md", "rates.tex", "ratios.csv")
 
 
 @cache
