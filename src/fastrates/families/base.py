@@ -1,8 +1,11 @@
 """What a family of distributions provides. Throughout, g = η − 1/2."""
 
+import time
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import Annotated, ClassVar, Self
+from functools import lru_cache
+from math import isinf, isnan
+from typing import Annotated, ClassVar, NamedTuple, Self
 
 import numpy as np
 from numpy.random import Generator
@@ -13,6 +16,16 @@ from fastrates.families.strata import dyadic_strata
 from fastrates.typed import Number
 
 Amplitude = Annotated[Number, Field(gt=0, le=0.5)]
+
+BAYES_CHUNK = 2**14
+BAYES_DRAWS = 2**23
+BAYES_SECONDS = 10
+
+
+class Estimate(NamedTuple):
+    value: float
+    error: float = 0.0
+    """The standard error of a random method, and the size of the last correction of a quadrature."""
 
 
 class NoSuchMember(ValueError):
@@ -30,6 +43,9 @@ class Family(ABC):
 
     version: ClassVar[str]
     """A name and a number in every job's hash. Raise the number when a change moves any result."""
+    on_unit_cube: ClassVar[bool] = True
+    smooth_density: ClassVar[bool] = False
+    """Whether X has a twice smooth density with no edge, so that a symmetric average has bias O(h²)."""
 
     @abstractmethod
     def g(self, X: Floats) -> Floats:
@@ -55,6 +71,31 @@ class Family(ABC):
         return self.version.partition("/")[0]
 
     @property
+    def title(self) -> str:
+        """A name for the titles of figures and tables."""
+        return f"{self.name.capitalize()} family"
+
+    @property
+    def length_scale(self) -> float:
+        """The side of a cube that holds the bulk of the data. Default bandwidths are in this unit."""
+        return 1.0
+
+    @property
+    def assumed_beta(self) -> float:
+        """The smoothness that default tunings assume, which is 2 where none is declared."""
+        return 2.0 if isnan(self.beta) else self.beta
+
+    @property
+    def continuous(self) -> bool:
+        """Whether η is continuous on the support, without which plug-in rules have no theory."""
+        return True
+
+    @property
+    def has_gap(self) -> bool:
+        """Whether the two Bayes regions lie apart, so that a fixed window converges exponentially."""
+        return isinf(self.alpha) and self.continuous
+
+    @property
     def boundary_smoothness(self) -> float | None:
         """The Hölder exponent κ of b, if the Bayes rule is x_1 ≥ b(x_2 … x_d)."""
         return None
@@ -67,6 +108,20 @@ class Family(ABC):
     def strata(self, count: int) -> Floats:
         """The edges, from 0 to 1, of `count` strata of levels."""
         return dyadic_strata(count, self.core)
+
+    def evaluation_design(self, rng: Generator, count: int) -> tuple[Floats, Floats]:
+        """`count` points and their weights, whose weighted sum of any function is unbiased for its mean."""
+        edges = _edges(self, count)
+        widths = np.diff(edges)
+        return self.place(edges[:-1] + widths * rng.random(count), rng), widths
+
+    def bayes_risk(self) -> float:
+        """E[min(η, 1 − η)], the least risk of any classifier."""
+        return self.bayes_estimate().value
+
+    def bayes_estimate(self) -> Estimate:
+        """The Bayes risk with its error. A family that knows no better way has it simulated."""
+        return _simulated_bayes_risk(self)
 
     def density(self, X: Floats) -> Floats:
         """The density of X at points of the unit cube. A family that gives it has its risk predicted."""
@@ -89,6 +144,22 @@ class Family(ABC):
         y = rng.random(size)
         y -= 0.5
         return X, np.less(y, self.g(X), out=y)
+
+
+@lru_cache(maxsize=16)
+def _edges(family: Family, count: int) -> Floats:
+    return family.strata(count)
+
+
+@lru_cache(maxsize=256)
+def _simulated_bayes_risk(family: Family) -> Estimate:
+    """From fixed draws. Only a family too slow for BAYES_SECONDS gets fewer of them."""
+    rng, start = Generator(np.random.SFC64(0)), time.process_time()
+    draws, total, squares = 0, 0.0, 0.0
+    while draws < BAYES_DRAWS and time.process_time() - start < BAYES_SECONDS:
+        loss = 0.5 - np.abs(family.g(family.sample_x(rng, BAYES_CHUNK)))
+        draws, total, squares = draws + len(loss), total + loss.sum(), squares + loss @ loss
+    return Estimate(float(total / draws), float(max(0, squares - total**2 / draws) ** 0.5 / draws))
 
 
 def signed_power(s: Floats, p: float) -> Floats:

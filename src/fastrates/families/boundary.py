@@ -10,16 +10,19 @@ scale of 1e-7. For t ≤ A·4^(−1/α), P(|g| ≤ t) = 2(t/A)^α.
 """
 
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 from numpy.random import Generator
 
 from fastrates.arrays import Floats
 from fastrates.compiled import kernel
-from fastrates.families.base import Amplitude, Family, NoSuchMember, signed_power
+from fastrates.families.base import Amplitude, Estimate, Family, NoSuchMember, signed_power
 from fastrates.families.strata import shifted_lattice
 
 TERMS = 24
+NODES = 20_011, 100_003
+"""Primes, so that no term of the series keeps step with the nodes of a quadrature."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -64,8 +67,27 @@ class Boundary(Family):
         x[0] = self.b(x[1:])
         return x[:, 0]
 
+    def bayes_estimate(self) -> Estimate:
+        coarse, fine = (
+            _mean_distance(self.boundary_smoothness, self.d, 1 / self.alpha, nodes) for nodes in NODES
+        )
+        return Estimate(0.5 - self.amplitude * fine, self.amplitude * abs(fine - coarse))
+
     def density(self, X: Floats) -> Floats:
         return np.ones(len(X))
+
+
+@lru_cache(maxsize=1024)
+def _mean_distance(kappa: float, d: int, power: float, nodes: int) -> float:
+    """E|x_1 − b|^power, exactly in x_1 and by the midpoint rule in θ."""
+    from scipy.interpolate import BSpline
+
+    theta = np.pi / 3 * (1 + (np.arange(nodes) + 0.5) / nodes)
+    mean = 0.5 + np.cos(theta)
+    # The density of a mean of uniforms is a B-spline.
+    mass = BSpline.basis_element(np.linspace(0, 1, d))(mean) * np.sin(theta)
+    b = _weierstrass(mean, 2**-kappa)
+    return float(np.average(b ** (power + 1) + (1 - b) ** (power + 1), weights=mass) / (power + 1))
 
 
 @kernel("f8[::1](f8[::1], f8)", fastmath={"contract"})

@@ -19,7 +19,7 @@ from numpy.random import Generator
 
 from fastrates.arrays import Floats
 from fastrates.compiled import kernel
-from fastrates.families.base import Family, NoSuchMember
+from fastrates.families.base import Estimate, Family, NoSuchMember
 from fastrates.families.strata import shifted_lattice
 
 
@@ -67,6 +67,9 @@ class Hypercube(Family):
 
     def probe(self) -> Floats:
         return np.full(self.d, 0.5 / self.q)
+
+    def bayes_estimate(self) -> Estimate:
+        return Estimate(0.5 - self.m * self.q ** -(self.d + self.beta) / 2)
 
     def landmarks(self) -> dict[str, float]:
         w, B = self.q**-self.d, self.q**-self.beta

@@ -5,15 +5,16 @@ of the pool, which is a draw of X, so the measurement is unbiased on any support
 """
 
 import pickle
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
+from math import nan
 from typing import Any
 
 import numpy as np
 from numpy.random import Generator
 
 from fastrates.arrays import Floats
-from fastrates.families.base import Family, NoSuchMember
+from fastrates.families.base import Estimate, Family, NoSuchMember
 from fastrates.families.strata import dyadic_strata
 from fastrates.usercode.importing import load_class
 from fastrates.usercode.snapshot import UserClass
@@ -24,10 +25,13 @@ LARGEST_POOL = 2**20
 
 @dataclass(frozen=True, kw_only=True)
 class OwnFamily(Family):
+    alpha: float = nan
+    beta: float = nan
     code: UserClass
     params: dict[str, Any] = field(default_factory=dict, hash=False)
 
     version = "own_family/1"
+    on_unit_cube = False
 
     def __post_init__(self) -> None:
         try:
@@ -49,6 +53,13 @@ class OwnFamily(Family):
     @property
     def name(self) -> str:
         return self.code.name
+
+    @property
+    def title(self) -> str:
+        return self.name
+
+    def bayes_estimate(self) -> Estimate:
+        return Family.bayes_estimate(replace(self, n=2))  # the user's class never sees n
 
     def g(self, X: Floats) -> Floats:
         # A copy, since an `eta` that works in place would otherwise change the sample.
