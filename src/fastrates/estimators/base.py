@@ -1,8 +1,9 @@
 """An `Estimator` is an entry of a study file. Tuned to one cell and sample size, it becomes a `Rule`."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import asdict, dataclass
-from typing import Annotated, Any, ClassVar, NamedTuple
+from typing import Annotated, Any, ClassVar, NamedTuple, TypeAlias
 from unicodedata import normalize
 
 import numpy as np
@@ -21,6 +22,9 @@ Name = Annotated[
     AfterValidator(lambda name: normalize("NFC", name)),  # an accent can be typed in two ways
 ]
 
+Weights: TypeAlias = Callable[[slice], Any]
+"""For a slice of the queries, the dense or sparse matrix whose product with the sample's labels is η̂."""
+
 
 class Prediction(NamedTuple):
     """A fitted rule at the queries."""
@@ -29,10 +33,14 @@ class Prediction(NamedTuple):
     eta: Floats | None = None
     """None for a rule that gives no probabilities."""
     fell_back: NDArray[np.bool_] | None = None
+    weights: Weights | None = None
+    """Given by a linear rule that holds its sample."""
 
 
-def plug_in(estimate: Floats, fell_back: NDArray[np.bool_] | None = None) -> Prediction:
-    return Prediction(estimate >= 0.5, estimate.clip(0, 1), fell_back)
+def plug_in(
+    estimate: Floats, fell_back: NDArray[np.bool_] | None = None, weights: Weights | None = None
+) -> Prediction:
+    return Prediction(estimate >= 0.5, estimate.clip(0, 1), fell_back, weights)
 
 
 @dataclass(frozen=True)
@@ -47,6 +55,11 @@ class Rule(ABC):
     def tuning(self) -> dict[str, Any]:
         """The values in use, under their keys in the study file."""
         return asdict(self)
+
+    @property
+    def is_linear(self) -> bool:
+        """Whether η̂ is a sum of the labels with weights that X alone decides. It has a conditional risk."""
+        return False
 
     def is_predictable(self, d: int) -> bool:
         """Whether this is a local polynomial whose risk can be computed without simulation."""

@@ -1,7 +1,8 @@
 """`kernel`: a local average with Gaussian weights, of bandwidth 0.25·n^(−1/(2b+d)), b = min(β, 1)."""
 
 from fastrates.estimators.base import LocalAverage, Rule
-from fastrates.estimators.local_polynomial import Bandwidth, CrossValidatedFit
+from fastrates.estimators.cross_validated import CrossValidatedFit
+from fastrates.estimators.local_polynomial import Bandwidth
 from fastrates.estimators.tuning import PositiveTuning, width
 from fastrates.estimators.windowed import WindowFit
 from fastrates.families.base import Family

@@ -3,19 +3,18 @@
 By default its degree is ⌈β⌉ − 1 and its bandwidth 0.5·n^(−1/(2β+d)).
 """
 
-from dataclasses import dataclass
 from math import ceil
 from typing import Annotated, Any, Literal
 
 from pydantic import Field, PlainValidator
 
-from fastrates.arrays import Floats
-from fastrates.estimators.base import Estimator, Prediction, Rule, WholeSampleRule
+from fastrates.estimators.base import Estimator, Rule
+from fastrates.estimators.cross_validated import CrossValidatedFit
 from fastrates.estimators.tuning import PositiveTuning, positive_tuning, width
 from fastrates.estimators.windowed import WindowFit
 from fastrates.families.base import Family
 from fastrates.smoothing.solve import Guard
-from fastrates.smoothing.window import Kernel, KernelForm, check_basis, sums_length
+from fastrates.smoothing.window import Kernel, KernelForm, check_basis
 from fastrates.typed import AnyCase, Whole, keyword
 
 
@@ -40,27 +39,3 @@ class LocalPolynomial(Estimator):
         if self.bandwidth == "cv":
             return CrossValidatedFit(*shape)
         return WindowFit(width(self.bandwidth, family, family.beta, scale=0.5), *shape)
-
-
-@dataclass(frozen=True)
-class CrossValidatedFit(WholeSampleRule):
-    degree: int = 0
-    kernel: Kernel = "epanechnikov"
-    kernel_form: KernelForm = "product"
-    guard: Guard = "degree"
-
-    version = "cross_validated_fit/1"
-
-    @property
-    def tuning(self) -> dict[str, Any]:
-        return {"bandwidth": "cv", **super().tuning}
-
-    def fit_predict(self, X: Floats, y: Floats, queries: Floats, seed: int) -> Prediction:
-        from fastrates.smoothing.selection import cross_validated_bandwidth
-
-        bandwidth = cross_validated_bandwidth(X, y, self.degree, self.kernel, self.kernel_form)
-        fit = WindowFit(tuple(bandwidth), self.degree, self.kernel, self.kernel_form, self.guard)
-        return fit.predict(fit.summarise([(X, y)], queries, seed), queries, seed)
-
-    def seconds(self, n: int, d: int, queries: int) -> float:
-        return 2e-3 + 4e-7 * (n + 2 * min(n, 4000)) * (d + sums_length(d, self.degree) / 4)

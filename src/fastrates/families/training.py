@@ -2,6 +2,10 @@
 
 from dataclasses import dataclass
 
+import numpy as np
+from numpy.random import Generator
+
+from fastrates.arrays import Floats
 from fastrates.families.base import Family
 
 
@@ -13,3 +17,11 @@ class Training:
     """The chance that a label is flipped, in class 0 and in class 1."""
 
     version = "training/1"
+
+    def flip(self, y: Floats, eta: Floats, rng: Generator) -> tuple[Floats, Floats]:
+        """The labels after the noise, and the chance that each is then 1."""
+        up, down = self.label_noise
+        if not (up or down):
+            return y, eta
+        flipped = rng.random(len(y)) < up + (down - up) * y
+        return np.abs(y - flipped), up + (1 - up - down) * eta

@@ -26,23 +26,24 @@ def graph(work: Work) -> list[Delayed]:
     if isinstance(work, Curve):
         return [_task(predicted_curve, work)]
     simulator = Simulator(work)
-    pieces = MOST_TASKS // work.replicates
-    if len(simulator.spans) > 1 and pieces >= 8:
-        return [_split_replicate(simulator, index, pieces) for index in range(work.replicates)]
+    if len(simulator.spans) > 1 and work.replicates <= 64:
+        return [split(simulator, index, _task) for index in range(work.replicates)]
     tasks = min(work.replicates, MOST_TASKS, ceil(work.seconds / TASK_SECONDS))
     edges = [work.replicates * task // tasks for task in range(tasks + 1)]
     return [_task(simulator.rows, range(*ends)) for ends in pairwise(edges)]
 
 
-def _split_replicate(simulator: Simulator, index: int, pieces: int) -> Delayed:
-    width = ceil(len(simulator.spans) / pieces)
-    total = tree_sum(simulator.spans, width, partial(_task, simulator.part, index), delayed(operator.add))
-    return delayed(partial(_single_threaded, simulator.finish, index))(total)
+def split(simulator: Simulator, index: int, task: Callable[..., Delayed]) -> Delayed:
+    """One replicate as many tasks, with the bits of `simulator.rows`. `task(function, *arguments)` makes one."""
+    width = ceil(len(simulator.spans) / MOST_TASKS)
+    total = tree_sum(
+        simulator.spans, width, partial(task, simulator.part, index), partial(task, operator.add)
+    )
+    return task(simulator.finish, index, total)
 
 
 def _task(function: Callable[..., Any], *arguments: Any) -> Delayed:
-    # Bound in advance, so that Dask does not search the arguments for other tasks.
-    return delayed(partial(_single_threaded, function, *arguments))()
+    return delayed(partial(_single_threaded, function))(*arguments)
 
 
 def _single_threaded(function: Callable[..., Any], *arguments: Any) -> Any:

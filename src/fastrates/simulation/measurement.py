@@ -40,8 +40,10 @@ SECONDS = SCALARS.index("seconds")
 
 
 def columns(job: Job) -> list[str]:
-    shells = (f"shell_risk_{j}" for j in range(SHELLS))
-    return [*SCALARS, *shells, *(f"pointwise_error_{j}" for j in range(len(job.points) or 1))]
+    shells = [f"shell_risk_{j}" for j in range(SHELLS)]
+    realised = [*SCALARS, *shells, *(f"pointwise_error_{j}" for j in range(len(job.points) or 1))]
+    conditional = [f"conditional_{name}" for name in ("risk", "disagreement", "error", *shells)]
+    return realised + conditional * job.conditional
 
 
 def evaluation_points(family: Family, edges: Floats, rng: Generator) -> Floats:

@@ -12,6 +12,7 @@ from numpy.random import SFC64, Generator
 
 from fastrates.arrays import Floats
 from fastrates.families.base import Family
+from fastrates.families.training import Training
 
 CHUNK = 2**17
 
@@ -23,13 +24,17 @@ def chunk_count(n: int) -> int:
 class Replicate:
     """One draw of a distribution and its sample, any chunk of which can be redrawn on its own."""
 
-    def __init__(self, family: Family, seed: int, index: int) -> None:
+    def __init__(self, family: Family, seed: int, index: int, training: Training | None = None) -> None:
         self._key = (
             f"{family.name} {family.alpha:.17g} {family.beta:.17g} {family.d} {family.n} {seed} {index}"
         )
         self.rng = self._stream("design")
         """Draws the distribution, if that is random, and then the evaluation points."""
         self.family = family.realise(self.rng)
+        self._training = training or Training()
+        other = self._training.family
+        # The same stream gives two random families of one kind the same signs.
+        self._source = other.realise(self._stream("design")) if other else self.family
         self.estimator_seed = int(self._entropy("estimator")[0])
 
     def _entropy(self, purpose: str) -> np.ndarray:
@@ -38,10 +43,17 @@ class Replicate:
     def _stream(self, purpose: str) -> Generator:
         return Generator(SFC64(self._entropy(purpose)))
 
+    def chunk(self, number: int) -> tuple[Floats, Floats, Floats]:
+        """X, the labels, and the chance that each label had of being 1."""
+        rng, size = self._stream(f"chunk {number}"), min(CHUNK, self.family.n - number * CHUNK)
+        X = self._source.sample_x(rng, size)
+        y, g = rng.random(size), self._source.g(X)
+        y -= 0.5
+        return X, *self._training.flip(np.less(y, g, out=y), g + 0.5, rng)
+
     def chunks(self, numbers: range | None = None) -> Iterator[tuple[Floats, Floats]]:
-        n = self.family.n
-        for number in range(chunk_count(n)) if numbers is None else numbers:
-            yield self.family.sample(self._stream(f"chunk {number}"), min(CHUNK, n - number * CHUNK))
+        for number in range(chunk_count(self.family.n)) if numbers is None else numbers:
+            yield self.chunk(number)[:2]
 
     def sample(self) -> tuple[Floats, Floats]:
         X, y = map(np.concatenate, zip(*self.chunks(), strict=True))

@@ -52,10 +52,15 @@ class Job:
     """Where η̂ − η is recorded. Empty means the family's own probe."""
     training: Training | None = None
     conditional: bool = False
-    """Whether the study asks for the conditional risk."""
+    """Whether to measure the conditional risk. It is dropped for a rule that has none."""
 
     version = "measurement/1"
     """Covers the random streams, the evaluation design and the metrics."""
+
+    def __post_init__(self) -> None:
+        # A setting that changes no number stays out of the key.
+        object.__setattr__(self, "conditional", self.conditional and self.rule.is_linear)
+        object.__setattr__(self, "training", None if self.training == Training() else self.training)
 
     @cached_property
     def key(self) -> str:
@@ -77,7 +82,7 @@ class Job:
     @property
     def memory(self) -> int:
         """The bytes that one worker needs for it."""
-        return self.rule.memory(self.family.n, self.family.d, self.evaluation_points) + 1000 * self.replicates
+        return self.rule.memory(self.family.n, self.family.d, self.evaluation_points)
 
 
 @dataclass(frozen=True)
