@@ -2,14 +2,21 @@
 
 import math
 import re
-from collections.abc import Iterable
+import reprlib
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
+from dataclasses import dataclass, field
 from difflib import get_close_matches
 from typing import Annotated, Any
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, model_validator
 from pydantic_core import PydanticCustomError
 
-_OPERATION = re.compile(r"([^/^*]+)(/|\^|\*\*)([^/^*]+)")
+from fastrates.arithmetic import EXAMPLES, Values, parse
+
+DIGITS = r"(?:\d[\d_]*(?:\.\d+)?|\.\d+)(?:[eE][-+]?\d+)?"
+"""The pattern of a number with no sign and no arithmetic."""
 _COMMA = re.compile(r"[-+]?[\d.]*\d,\d[\d,.e+-]*", re.IGNORECASE)
 
 
@@ -29,25 +36,55 @@ def has_comma(text: str) -> bool:
     return bool(_COMMA.fullmatch(text.strip()))
 
 
-def _read(text: str) -> float:
-    text = text.strip().lower().replace("−", "-").replace(".inf", "inf").replace("∞", "inf")
-    if match := _OPERATION.fullmatch(text):
-        left, right = float(match[1]), float(match[3])
-        return left / right if match[2] == "/" else math.pow(left, right)
-    return float(text)
+@dataclass
+class Scope:
+    """The values of the names that formulas may use, and a record of what was used."""
+
+    values: Values
+    names: set[str] = field(default_factory=set)
+    formulas: set[str] = field(default_factory=set)
+
+
+_scope: ContextVar[Scope | None] = ContextVar("scope", default=None)
+
+
+@contextmanager
+def bound(values: Values) -> Iterator[Scope]:
+    """Within this block, every number that is validated, however deeply nested, may be a formula."""
+    token = _scope.set(scope := Scope(values))
+    try:
+        yield scope
+    finally:
+        _scope.reset(token)
+
+
+def evaluate(value: Any) -> float:
+    """The value of a number or a formula, which is an int where the arithmetic keeps it whole."""
+    text, shown = str(value).strip(), "an empty value" if value is None else reprlib.repr(value)
+    if isinstance(value, str) and has_comma(text):
+        raise ValueError(comma_advice(text))
+    try:
+        formula = parse(text)
+    except ValueError as advice:
+        raise ValueError(f"{shown} is not a number; {advice}") from None
+    scope = _scope.get() or Scope({})
+    for name in formula.names:
+        if name not in scope.values:
+            advice = f"{name} has no value here; {suggestion(name, scope.values)}"
+            raise ValueError(f"{shown} is not a number; {advice if scope.values else EXAMPLES}")
+        scope.names.add(name)
+        scope.formulas.add(value)
+    if math.isnan(result := formula.at(scope.values)):
+        problem = "has no value; rewrite it" if formula.names else f"is not a number; {EXAMPLES}"
+        raise ValueError(f"{shown} {problem}")
+    return result
 
 
 def number(value: Any) -> float:
-    if isinstance(value, str) and has_comma(value):
-        raise ValueError(comma_advice(value))
-    try:
-        result = _read(str(value))
-    except (ValueError, ArithmeticError):
-        result = math.nan
-    if math.isnan(result):
-        shown = "an empty value" if value is None else repr(value)
-        raise ValueError(f"{shown} is not a number; write one such as 2, 0.5, 1/2 or 1e5")
-    return result + 0.0  # turns −0 into 0
+    with suppress(ValueError):
+        if not math.isnan(plain := float(str(value))):  # most numbers need no parser
+            return plain + 0.0  # turns −0 into 0
+    return evaluate(value) + 0.0
 
 
 def finite_number(value: Any) -> float:
@@ -70,17 +107,21 @@ def keyword(value: Any) -> Any:
 
 
 def listed(value: Any) -> Any:
-    """One value stands for a list of one."""
+    """One value stands for a list of one, and an array for the list of its values."""
+    value = value.tolist() if hasattr(value, "tolist") else value
     return value if isinstance(value, list | tuple) else [value]
 
 
 def suggestion(word: str, known: Iterable[str]) -> str:
     known = list(known)
-    close = get_close_matches(keyword(word), known, n=1)
-    return f"did you mean {close[0]}?" if close else f"use one of {', '.join(known)}"
+    spellings = {name.lower(): name for name in known}
+    close = get_close_matches(keyword(word), spellings, n=1)
+    return f"did you mean {spellings[close[0]]}?" if close else f"use one of {', '.join(known)}"
 
 
 Number = Annotated[float, BeforeValidator(finite_number, json_schema_input_type=float | str)]
+Extended = Annotated[float, BeforeValidator(number, json_schema_input_type=float | str)]
+"""A number that may be infinite."""
 Whole = Annotated[int, BeforeValidator(whole_number, json_schema_input_type=int | str)]
 AnyCase = BeforeValidator(keyword)
 
@@ -99,6 +140,8 @@ class Settings(BaseModel):
                 advice = suggestion(str(key), known)
                 if "params" in known and not advice.endswith("?"):
                     advice = "put the arguments of your class under params"
+                if str(key).count(")") > str(key).count("("):
+                    advice = "a comma has cut a formula in two, so put the formula in quotes"
                 context = {"key": key, "advice": advice}
                 raise PydanticCustomError("unknown_key", "there is no such key; {advice}", context)
         return data

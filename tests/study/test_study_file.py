@@ -88,7 +88,7 @@ def test_a_file_as_people_type_it_gives_the_same_study_and_jobs(load, form):
 @pytest.mark.parametrize("spelling", ["inf", ".inf", ".Inf", "Infinity", "'inf'", "∞"])
 def test_infinite_alpha_has_several_spellings(load, spelling):
     (grid,) = load(edited("margin", "gap").replace("[0.5, 1]", spelling)).grids
-    assert grid.rows[0].cell.alpha == inf
+    assert grid.rows[0].cell["alpha"] == inf
 
 
 @pytest.mark.parametrize("name", ["1e5", "no", "010", "2027-01-02", "1.10"])
@@ -133,8 +133,8 @@ MISTAKES = [
     (edited("beta: 1", "beta: []"), "the list is empty"),
     (edited("[0.5, 1]", "-1"), "-1 is out of range"),
     (edited("{scale: 0.5}", "-0.1"), "give a positive number"),
-    (edited("scale: 0.5", "exponent: \"open('x')\""), "is not arithmetic in alpha, beta and d"),
-    (edited("scale: 0.5", "exponent: 1/(d-1)"), "has no value at alpha=0.5, beta=1, d=1"),
+    (edited("scale: 0.5", "exponent: \"open('x')\""), "is not a number"),
+    (edited("scale: 0.5", "exponent: 1/(d-1)"), "at d=1, '1/(d-1)' has no value"),
     (edited("[1000, 100000]", "{from: 1e5, to: 1e3, points: 3}"), "swap its ends"),
     (CLEAN + "      - {name: knn, k: 5000}\n", "k = 5000 is more than n = 1000"),
     (CLEAN + "      - cell_vote\n", "needs the cells of the family hypercube"),
@@ -187,19 +187,13 @@ def test_numbers_survive_being_typed(real, whole):
     assert whole_number(f"{whole:_}") == whole_number(f"{whole}.0") == whole
 
 
-def test_params_take_the_type_of_their_spelling():
-    typed = {
-        "a": "1",
-        "b": "1.0",
-        "c": "1e3",
-        "d": "1e-3",
-        "e": "True",
-        "f": "rbf",
-        "g": ["8", "None"],
-        "h": {"0": "2"},
-    }
-    params = grid_of(estimators={"name": "sklearn.svm:SVC", "params": typed}).jobs[0].rule.params
-    assert repr(list(params.values())) == "[1, 1.0, 1000, 0.001, True, 'rbf', [8, None], {0: 2}]"
+def test_params_take_the_type_of_their_spelling(load):
+    params = (
+        "{a: 1, b: 1.0, c: 1e3, d: 1e-3, e: True, f: rbf, g: [8, None], h: {0: 2}, i: 1-10, j: n, k: 1/4}"
+    )
+    job = load(CLEAN + f"      - {{name: 'sklearn.svm:SVC', params: {params}}}\n").grids[0].jobs[-1]
+    expected = "[1, 1.0, 1000, 0.001, True, 'rbf', [8, None], {0: 2}, '1-10', 'n', 0.25]"
+    assert repr(list(job.rule.params.values())) == expected
 
 
 def test_quotes_keep_a_param_as_text_unless_it_is_a_number(load):
@@ -238,8 +232,8 @@ def test_an_option_that_cannot_work_is_refused(options, message, capsys):
 
 def test_a_cell_that_the_family_lacks_is_skipped_and_the_rest_remain():
     grid = grid_of(alpha=[1, 2], beta=1)
-    assert [row.cell.alpha for row in grid.rows] == [1]
-    assert list(grid.skipped) == [(2, 1, 1)]
+    assert [row.cell["alpha"] for row in grid.rows] == [1]
+    assert list(grid.skipped) == [{"alpha": 2, "beta": 1, "d": 1}]
 
 
 @pytest.mark.parametrize("file", SHIPPED, ids=lambda file: file.name)

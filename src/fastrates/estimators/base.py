@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from pydantic import AfterValidator, StringConstraints
 
 from fastrates.arrays import Chunks, Floats
-from fastrates.estimators.tuning import Formula, evaluate
+from fastrates.estimators.expect import Expected
 from fastrates.families.base import Family
 from fastrates.theory import Exponents, plug_in_exponents
 from fastrates.typed import Settings
@@ -106,7 +106,9 @@ class WholeSampleRule(Rule):
 class Estimator(Settings):
     name: str
     label: Name | None = None
-    expect: Formula | None = None
+    expect: Expected | None = None
+    oracle: str | None = None
+    """The swept name whose best value at each n makes a further row."""
 
     @abstractmethod
     def rule(self, family: Family) -> Rule:
@@ -119,7 +121,7 @@ class Estimator(Settings):
         """What the measured rates are compared with. `expect` speaks of the excess risk alone."""
         if self.expect is None:
             return self.theory(family)
-        return Exponents(evaluate(self.expect, family.alpha, family.beta, family.d))
+        return Exponents(self.expect.exponent)
 
     @property
     def title(self) -> str:

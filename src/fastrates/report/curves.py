@@ -65,7 +65,7 @@ def _measured(subject: Subject, panel: Panel, series: Series) -> None:
 
 def _frame(subject: Subject, panel: Panel, series: Series, semi_log: bool = False) -> None:
     panel.axes.set(xscale="linear" if semi_log else "log", yscale="log", xlabel="sample size n")
-    panel.axes.set(ylabel=METRIC_NAMES[subject.metric], title=cell_title(*series.cell))
+    panel.axes.set(ylabel=METRIC_NAMES[subject.metric], title=cell_title(*series.cell.values()))
 
 
 def risk(subject: Subject, panel: Panel, group: list[Series]) -> None:
@@ -130,7 +130,10 @@ def prediction(subject: Subject, panel: Panel, group: list[Series]) -> None:
 
 def local_slopes(subject: Subject, panel: Panel, group: list[Series]) -> None:
     panel.axes.set(
-        xscale="log", xlabel="sample size n", ylabel="local exponent", title=cell_title(*group[0].cell)
+        xscale="log",
+        xlabel="sample size n",
+        ylabel="local exponent",
+        title=cell_title(*group[0].cell.values()),
     )
     shown = []
     for series in group:

@@ -18,7 +18,7 @@ _BOUNDS = {
 
 
 def _title(series: Series, more: str = "") -> str:
-    return f"{shortened(series.label)}{more}\n{cell_title(*series.cell)}"
+    return f"{shortened(series.label)}{more}\n{cell_title(*series.cell.values())}"
 
 
 def concentrated(subject: Subject) -> list[tuple[Series, int]]:

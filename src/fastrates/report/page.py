@@ -63,4 +63,4 @@ def _ratio(pair: Record) -> dict[str, str]:
 
 def _tuning(series: Series) -> dict[str, str]:
     ends = {"at the smallest n": series["tuning"][0], "at the largest n": series["tuning"][-1]}
-    return {"estimator": series.label, "cell": cell_title(*series.cell), **ends}
+    return {"estimator": series.label, "cell": cell_title(*series.cell.values()), **ends}

@@ -25,20 +25,20 @@ def pictured(grid: Grid, finished: set[str]) -> list[tuple[Row, Job]]:
         jobs = [
             job for job in row.jobs if job.key in finished and job.family.n <= LARGEST_N[job.rule.streamed]
         ]
-        if jobs and row.cell.d <= 2:
+        if jobs and row.cell["d"] <= 2:
             pictures.append((row, min(jobs, key=lambda job: abs(log(job.family.n / 1000)))))
     return pictures[:MOST_PICTURES]
 
 
 def sample(panel: Panel, item: tuple[Row, Job]) -> None:
     row, job = item
-    replicate, flat = Replicate(job.family, job.seed, 0), row.cell.d == 1
+    replicate, flat = Replicate(job.family, job.seed, 0), row.cell["d"] == 1
     X, y = (part[:SHOWN_POINTS] for part in next(replicate.chunks()))
     heights = y + np.random.default_rng(0).uniform(-0.04, 0.04, len(y)) if flat else X[:, 1]
     for label, marks in enumerate([look(1) | {"marker": "x"}, look(0) | {"markerfacecolor": "none"}]):
         thin = {"linestyle": "", "markersize": 2.4, "markeredgewidth": 0.5, "alpha": 0.7}
         panel.plot(X[y == label, 0], heights[y == label], f"Y = {label}", **marks, **thin)
-    title = f"{shortened(row.label)}, n = {job.family.n:,}\n{cell_title(*row.cell)}"
+    title = f"{shortened(row.label)}, n = {job.family.n:,}\n{cell_title(*row.cell.values())}"
     panel.axes.set(xlabel="x₁", ylabel="Y" if flat else "x₂", title=title)
 
     ticks, queries, supported = _canvas(replicate)

@@ -71,7 +71,7 @@ class Subject:
         }
 
     def record(self, series: Series) -> Record:
-        return self._by_row[series.label, *series.cell, self.metric]
+        return self._by_row[series.label, *series.cell.values(), self.metric]
 
     @cached_property
     def looks(self) -> dict[str, dict[str, Any]]:

@@ -40,10 +40,10 @@ def assemble(grid: Grid, store: Store, counts: Mapping[str, int] | None = None) 
 
     for cell, reason in grid.skipped.items():
         for label in coords["estimator"]:
-            data["status"][index(label, *cell)] = f"skipped: {reason}"
+            data["status"][index(label, *cell.values())] = f"skipped: {reason}"
     whole = True
     for row in grid.rows:
-        at = index(row.label, *row.cell)
+        at = index(row.label, *row.cell.values())
         views = {name: array[at if name in GATHERED else at[1:]] for name, array in data.items()}
         whole &= _fill_row(views, row, layout)
 

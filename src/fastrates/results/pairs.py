@@ -38,5 +38,5 @@ def compare_estimators(dataset: xr.Dataset, metric: str = "excess_risk") -> pd.D
             for n, *pair in zip(other["n"], other.draws(metric), baseline.draws(metric), strict=True):
                 shared = np.array(pair)[:, ~np.isnan(pair).any(axis=0)]
                 ratio = paired_ratio(*shared) if fittable(shared).all() else Estimate()
-                rows.append((other.label, baseline.label, *cell, n, *ratio, shared.shape[1]))
+                rows.append((other.label, baseline.label, *cell.values(), n, *ratio, shared.shape[1]))
     return pd.DataFrame(rows, columns=COLUMNS)

@@ -34,7 +34,7 @@ def _row(evidence: Evidence) -> dict[str, Any]:
     rate, sizes = fit.rate if fit else Estimate(), series["n"][evidence.used].tolist()
     return {
         "estimator": series.label,
-        **series.cell._asdict(),
+        **series.cell,
         "metric": evidence.metric,
         "model": "exponential" if evidence.exponential else "power",
         "rate": rate.value,

@@ -10,7 +10,7 @@ import xarray as xr
 
 from fastrates.arrays import Floats
 from fastrates.results.variables import GATHERED, LANDMARKS, ROW
-from fastrates.study.grid import Cell
+from fastrates.study.cell import Cell
 from fastrates.typed import suggestion
 
 
@@ -84,4 +84,4 @@ def each_series(dataset: xr.Dataset) -> Iterator[Series]:
     for at in np.ndindex(*(len(axes[dim]) for dim in ROW)):
         label, *cell = (axes[dim].tolist()[i] for dim, i in zip(ROW, at, strict=True))
         values = {name: array[at if name in GATHERED else at[1:]] for name, array in arrays.items()}
-        yield Series(label, Cell(*cell), axes | values)
+        yield Series(label, Cell(zip(ROW[1:], cell, strict=True)), axes | values)

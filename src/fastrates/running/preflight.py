@@ -40,7 +40,7 @@ def check_own_code(project: Project, rows: list[Row], workers: Workers) -> None:
     families = {row.jobs[0].family: row for row in rows if isinstance(row.jobs[0].family, OwnFamily)}
     trials: list[tuple] = [(row, "family", _family_problem, family) for family, row in families.items()]
     for row in {
-        (row.place, row.cell.d): row for row in rows if isinstance(row.jobs[0].rule, OwnRule)
+        (row.place, row.cell["d"]): row for row in rows if isinstance(row.jobs[0].rule, OwnRule)
     }.values():
         # A fixed k, say, may need more than a tiny sample, so the smallest real job has the last word.
         jobs = [row.jobs[0]]

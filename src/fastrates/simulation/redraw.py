@@ -22,7 +22,7 @@ def redraw(
     """X of shape (n, d) and the labels y, exactly as every estimator of that study saw them."""
     for grid in load_project(file).grids:
         for row in grid.rows if grid.name == study else ():
-            if all(map(isclose, row.cell, (float(alpha), beta, d))):
+            if all(map(isclose, row.cell.values(), (float(alpha), beta, d))):
                 for job in row.jobs:
                     if (job.family.n, job.seed) == (n, seed) and 0 <= replicate < job.replicates:
                         X, y = Replicate(job.family, job.seed, int(replicate)).sample()

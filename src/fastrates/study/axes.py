@@ -1,12 +1,29 @@
 """The axes of a grid: one value, a list or a range, kept sorted and without repeats."""
 
+import re
 from math import inf
-from typing import Annotated, Any, Self
+from typing import Annotated, Any
 
-from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, PlainSerializer
 
+from fastrates.arithmetic import twelve_digits
 from fastrates.study import limits
-from fastrates.typed import Number, Settings, Whole, listed, number
+from fastrates.typed import DIGITS, Number, Settings, Whole, has_comma, listed, number
+
+
+def _consecutive(start: int, stop: int) -> list[int]:
+    if stop < start:
+        raise ValueError(f"the range runs down from {start} to {stop}; swap its ends")
+    if stop - start >= limits.AXIS:
+        raise ValueError(f"the range is over the limit of {limits.AXIS} values; shorten it")
+    return list(range(start, stop + 1))
+
+
+def _geometric(start: float, stop: float, points: int) -> list[float]:
+    if stop < start:
+        raise ValueError(f"the range runs down from {start:g} to {stop:g}; swap its ends")
+    # Twelve digits, so that a finer or a longer range passes through the very same values.
+    return [twelve_digits(start * (stop / start) ** (i / (points - 1))) for i in range(points)]
 
 
 class Range(Settings):
@@ -15,16 +32,8 @@ class Range(Settings):
     start: Whole = Field(alias="from", ge=0)
     stop: Whole = Field(alias="to")
 
-    @model_validator(mode="after")
-    def _ascends(self) -> Self:
-        if self.stop < self.start:
-            raise ValueError(f"the range runs down from {self.start} to {self.stop}; swap its ends")
-        return self
-
     def values(self) -> list[int]:
-        if self.stop - self.start >= limits.AXIS:
-            raise ValueError(f"the range is over the limit of {limits.AXIS} values; shorten it")
-        return list(range(self.start, self.stop + 1))
+        return _consecutive(self.start, self.stop)
 
 
 class GeometricRange(Range):
@@ -34,16 +43,44 @@ class GeometricRange(Range):
     points: Whole = Field(ge=2, le=1000)
 
     def values(self) -> list[int]:
-        ratio, steps = self.stop / self.start, self.points - 1
-        # Twelve digits first, so that a finer or a longer range passes through the very same sizes.
-        return [round(float(f"{self.start * ratio ** (i / steps):.12g}")) for i in range(self.points)]
+        return [round(size) for size in _geometric(self.start, self.stop, self.points)]
 
 
-def _axis(item: Any, spread: type[Range] | None = None) -> Any:
+class SweptRange(Settings):
+    """Every whole number between the two ends, or with `points` that many values in a constant ratio."""
+
+    start: Number = Field(alias="from")
+    stop: Number = Field(alias="to")
+    points: Annotated[Whole, Field(ge=2, le=1000)] | None = None
+
+    def values(self) -> list[float]:
+        if self.points and min(self.start, self.stop) > 0:
+            return _geometric(self.start, self.stop, self.points)
+        if self.points or not (self.start.is_integer() and self.stop.is_integer()):
+            raise ValueError("give a range two whole ends, or two positive ends and its number of points")
+        return [*_consecutive(int(self.start), int(self.stop))]
+
+
+def _refuse_other_spellings(text: str, spread: Any) -> None:
+    """`1-10` is arithmetic too, but on an axis it is meant as a range."""
+    if ends := re.fullmatch(rf"({DIGITS}) *(?:[-–—−:]|\.\.+|…|to) *({DIGITS})", text):
+        points = ", points: 5" if spread is GeometricRange else ""
+        spelling = f"{{from: {ends[1]}, to: {ends[2]}{points}}}" if spread else f"[{ends[1]}, {ends[2]}]"
+        raise ValueError(f"{text} is not how to write several values; write {spelling}")
+    if re.fullmatch(rf"{DIGITS}(?:(?:[,;] *| +){DIGITS})+,?", text) and not has_comma(text):
+        values = ", ".join(re.findall(DIGITS, text))
+        raise ValueError(f"{text} is not how to write several values; write [{values}]")
+
+
+def _axis(item: Any, spread: type[Range | SweptRange] | None = None) -> Any:
     def spread_out(value: Any) -> Any:
         if isinstance(value, dict) and spread:
             return spread.model_validate(value).values()
-        return listed(value)
+        values = list(value[: limits.AXIS + 1]) if isinstance(value, range) else listed(value)
+        for text in values:
+            if isinstance(text, str):
+                _refuse_other_spellings(text.strip(), spread)
+        return values
 
     typed: Any = float | str | list[float | str]
     return Annotated[
@@ -52,6 +89,11 @@ def _axis(item: Any, spread: type[Range] | None = None) -> Any:
         BeforeValidator(spread_out, json_schema_input_type=typed | spread if spread else typed),
         AfterValidator(lambda values: tuple(sorted(set(values)))),
     ]
+
+
+def _whole_if_all_are(values: tuple[float, ...]) -> tuple[float, ...]:
+    whole = all(value.is_integer() and abs(value) < 2**53 for value in values)
+    return tuple(map(int, values)) if whole else values
 
 
 def _alpha(value: Any) -> float:
@@ -65,3 +107,6 @@ Betas: Any = _axis(Annotated[Number, Field(ge=0.01, le=limits.BETA)])
 Dimensions: Any = _axis(Annotated[Whole, Field(ge=1, le=limits.DIMENSION)], Range)
 SampleSizes: Any = _axis(Annotated[Whole, Field(ge=2, le=limits.SAMPLE_SIZE)], GeometricRange)
 Seeds: Any = _axis(Annotated[Whole, Field(ge=0, lt=2**53)], Range)
+SweptValues: Any = Annotated[
+    _axis(Number, SweptRange), AfterValidator(_whole_if_all_are), PlainSerializer(list, return_type=list)
+]

@@ -1,60 +1,219 @@
-"""The `family` and `estimators` entries of a study: a name, or a mapping with a name and settings."""
+"""The parts of a study that may hold formulas: a family, an estimator and the label noise.
+
+An entry keeps what the user wrote, and is validated anew wherever the names in its formulas change. So a
+family or an estimator declares plain numbers with their limits, and never meets a formula.
+"""
 
 import dataclasses
 import operator
-from functools import reduce
-from typing import Annotated, Any, Literal
+from abc import ABC, abstractmethod
+from functools import cache, cached_property, reduce
+from math import nan
+from typing import Annotated, Any, ClassVar, Generic, Literal, TypeVar
 
-from pydantic import Field, PlainValidator, SerializeAsAny, ValidationInfo, create_model
+from pydantic import (
+    Field,
+    PlainSerializer,
+    PlainValidator,
+    TypeAdapter,
+    ValidationError,
+    ValidationInfo,
+    create_model,
+)
 
+from fastrates.arithmetic import STANDARD_NAMES, Values
 from fastrates.estimators import ESTIMATORS
 from fastrates.estimators.base import Estimator
 from fastrates.estimators.own import OwnEstimator
-from fastrates.estimators.params import FixedParams, OwnCode
+from fastrates.estimators.params import FamilyParams, OwnCode
 from fastrates.families import FAMILIES
 from fastrates.families.base import Family
 from fastrates.families.own import OwnFamily
-from fastrates.typed import Settings, keyword, suggestion
+from fastrates.study.cell import Cell
+from fastrates.study.document import Place
+from fastrates.study.mistakes import explain
+from fastrates.typed import Number, Settings, bound, keyword, listed, suggestion
+from fastrates.usercode.snapshot import UserClass, find_class
+
+T = TypeVar("T")
 
 
-class FamilyEntry(Settings):
-    name: str
+class EntryMistake(ValueError):
+    """A mistake at a place within an entry."""
 
-    def member(self, alpha: float, beta: float, d: int, n: int) -> Family:
-        settings = self.model_dump(exclude={"name"})
-        return FAMILIES[self.name](alpha=alpha, beta=beta, d=d, n=n, **settings)
-
-
-class OwnFamilyEntry(OwnCode, FamilyEntry):
-    params: FixedParams = Field(default_factory=dict)
-
-    def member(self, alpha: float, beta: float, d: int, n: int) -> Family:
-        return OwnFamily(alpha=alpha, beta=beta, d=d, n=n, code=self.code, params=self.params)
+    def __init__(self, place: Place, problem: str) -> None:
+        super().__init__(problem)
+        self.place = place
 
 
-def _family_entry(name: str, family: type[Family]) -> type[FamilyEntry]:
-    """The fields that a family adds to the base class are its keys in the study file."""
-    added = dataclasses.fields(family)[len(dataclasses.fields(Family)) :]
-    keys: dict[str, Any] = {field.name: (field.type, field.default) for field in added if field.repr}
-    keys["name"] = Literal[name]
-    return create_model(family.__name__, __base__=FamilyEntry, **keys)
+class Entry(ABC, Generic[T]):
+    def __init__(self, written: Any) -> None:
+        self.written = written
+        self.names: tuple[str, ...] = ()
+        """The names in its formulas. Like `resolved`, they are known after the first call of `at`."""
+        self.resolved: Any = None
+        """Plain data with every default spelt out, and the formulas as they were written."""
+        self._results: dict[tuple[float, ...], T] = {}
+
+    @abstractmethod
+    def _validate(self) -> tuple[T, Any]:
+        """The result, and a value from which pydantic makes its plain data."""
+
+    def at(self, values: Values) -> T:
+        if (key := tuple(values[name] for name in self.names)) in self._results:
+            return self._results[key]
+        with bound(values) as scope:
+            try:
+                result, settings = self._validate()
+            except ValidationError as error:
+                place, problem = explain(error)
+                where = Cell((name, value) for name, value in values.items() if name in scope.names)
+                raise EntryMistake(place, f"at {where}, {problem}" if where else problem) from None
+        if not self._results:
+            self.names = tuple(name for name in values if name in scope.names)
+            plain = settings.model_dump(exclude_none=True) if isinstance(settings, Settings) else settings
+            self.resolved = _with_formulas(plain, self.written, scope.formulas)
+        self._results[tuple(values[name] for name in self.names)] = result
+        return result
 
 
-def _entry(built_in: dict[str, Any], own: type[Settings]) -> PlainValidator:
-    def validate(value: Any, info: ValidationInfo) -> Settings:
-        settings = value if isinstance(value, dict) else {"name": value}
-        if not isinstance(name := settings.get("name"), str):
-            raise ValueError(f"give one name, such as {next(iter(built_in))}, or a mapping with a name")
+def _with_formulas(plain: Any, written: Any, formulas: set[str]) -> Any:
+    """Put the formulas back in place of the values that they had at one point."""
+    if not _holds(written, formulas):
+        return plain
+    if isinstance(plain, dict) and isinstance(written, dict):
+        inner = {key: written[key] for key in written if _holds(written[key], formulas)}
+        return plain | {key: _with_formulas(plain.get(key), inner[key], formulas) for key in inner}
+    if isinstance(plain, list | tuple) and isinstance(written, list | tuple) and len(plain) == len(written):
+        return [_with_formulas(*pair, formulas) for pair in zip(plain, written, strict=True)]
+    return written
+
+
+def _holds(written: Any, formulas: set[str]) -> bool:
+    if isinstance(written, dict | list | tuple):
+        return any(
+            _holds(item, formulas) for item in (written.values() if isinstance(written, dict) else written)
+        )
+    return isinstance(written, str) and written in formulas
+
+
+class NamedEntry(Entry[T]):
+    """A name, or a mapping with a name and settings. A name with a colon is the user's own code."""
+
+    built_in: ClassVar[dict[str, Any]]
+
+    def __init__(self, value: Any, context: dict[str, Any]) -> None:
+        written = dict(value) if isinstance(value, dict) else {"name": value}
+        self.code: UserClass | None = None
+        if not isinstance(name := written.get("name"), str):
+            raise ValueError(f"give one name, such as {next(iter(self.built_in))}, or a mapping with a name")
         if ":" in name:
-            return own.model_validate(settings, context=info.context)
-        if keyword(name) not in built_in:
-            raise ValueError(f"{name} is neither built in nor a file.py:Class; {suggestion(name, built_in)}")
-        return built_in[keyword(name)].model_validate(settings | {"name": keyword(name)})
+            self.code = find_class(name, context["folder"])
+        elif (name := keyword(name)) not in self.built_in:
+            advice = suggestion(name, self.built_in)
+            raise ValueError(f"{written['name']} is neither built in nor a file.py:Class; {advice}")
+        super().__init__(written | {"name": name})
+        self.name = name
+        self._context = {"typed": context["typed"], "code": self.code}
 
-    return PlainValidator(validate, json_schema_input_type=reduce(operator.or_, built_in.values(), own | str))
+
+class OwnFamilySettings(OwnCode):
+    params: FamilyParams = Field(default_factory=dict)
 
 
-_FAMILY_ENTRIES = {name: _family_entry(name, family) for name, family in FAMILIES.items()}
+@cache
+def _family_settings(name: str) -> type[Settings]:
+    """The fields that a family adds to the base class are its keys in the study file."""
+    added = dataclasses.fields(FAMILIES[name])[len(dataclasses.fields(Family)) :]
+    keys: dict[str, Any] = {field.name: (field.type, field) for field in added if field.repr}
+    return create_model(FAMILIES[name].__name__, __base__=Settings, name=Literal[name], **keys)
 
-AnyFamily = Annotated[FamilyEntry, _entry(_FAMILY_ENTRIES, OwnFamilyEntry), SerializeAsAny()]
-AnyEstimator = Annotated[Estimator, _entry(ESTIMATORS, OwnEstimator), SerializeAsAny()]
+
+class FamilyEntry(NamedEntry[dict[str, Any]]):
+    built_in = FAMILIES
+
+    @property
+    def kind(self) -> type[Family]:
+        return OwnFamily if self.code else FAMILIES[self.name]
+
+    def _validate(self) -> tuple[dict[str, Any], Settings]:
+        if self.code:
+            own = OwnFamilySettings.model_validate(self.written, context=self._context)
+            return {"code": own.code, "params": own.params}, own
+        settings = _family_settings(self.name).model_validate(self.written)
+        return {key: value for key, value in settings if key != "name"}, settings
+
+    def default(self, axis: str) -> float:
+        """The family's α or β where the study gives none. NaN means that it has none of its own."""
+        return float(getattr(self.kind, axis, nan))
+
+    def lacks(self, axes: Values) -> list[str]:
+        """Which of α and β the family needs and does not get."""
+        return [
+            axis
+            for axis in ("alpha", "beta")
+            if axis not in axes and not self.code and not hasattr(self.kind, axis)
+        ]
+
+    def member(self, cell: Cell, n: int) -> Family:
+        """Built once for all the estimators and swept values that share it."""
+        settings = self.at(values := {**cell, "n": n})
+        if (key := tuple(map(values.get, (*STANDARD_NAMES, *self.names)))) not in self._members:
+            standard: Any = {
+                name: values[name] if name in values else self.default(name) for name in STANDARD_NAMES
+            }
+            self._members[key] = self.kind(**standard, **settings)
+        return self._members[key]
+
+    @cached_property
+    def _members(self) -> dict[tuple[float, ...], Family]:
+        return {}
+
+
+class EstimatorEntry(NamedEntry[Estimator]):
+    built_in = ESTIMATORS
+
+    def _validate(self) -> tuple[Estimator, Settings]:
+        model = OwnEstimator if self.code else ESTIMATORS[self.name]
+        estimator = model.model_validate(self.written, context=self._context)
+        return estimator, estimator
+
+
+@cache
+def _chances() -> TypeAdapter[tuple[float, ...]]:
+    return TypeAdapter(tuple[Annotated[Number, Field(ge=0, le=1)], ...])
+
+
+class NoiseEntry(Entry[tuple[float, float]]):
+    """The chance that a label is flipped: one for both classes, or a list with that of class 0 first."""
+
+    def __init__(self, value: Any) -> None:
+        if isinstance(value, dict) or len(listed(value)) not in (1, 2):
+            raise ValueError("give one probability, or those of class 0 and class 1, as in [0.1, 0.3]")
+        super().__init__(listed(value))
+
+    def _validate(self) -> tuple[tuple[float, float], Any]:
+        chances = _chances().validate_python(self.written)
+        return (chances[0], chances[-1]), chances
+
+
+def _named(kind: type[NamedEntry[Any]], models: list[Any]) -> PlainValidator:
+    def validate(value: Any, info: ValidationInfo) -> NamedEntry[Any]:
+        return kind(value, info.context or {})
+
+    return PlainValidator(validate, json_schema_input_type=reduce(operator.or_, models) | str)
+
+
+_RESOLVED = PlainSerializer(operator.attrgetter("resolved"), return_type=Any)
+
+AnyFamily = Annotated[
+    FamilyEntry, _named(FamilyEntry, [OwnFamilySettings, *map(_family_settings, FAMILIES)]), _RESOLVED
+]
+AnyEstimator = Annotated[
+    EstimatorEntry, _named(EstimatorEntry, [OwnEstimator, *ESTIMATORS.values()]), _RESOLVED
+]
+LabelNoise = Annotated[
+    NoiseEntry,
+    PlainValidator(lambda value: NoiseEntry(value), json_schema_input_type=float | str | list[float | str]),
+    _RESOLVED,
+]

@@ -10,7 +10,8 @@ DIMENSION = 50
 ALPHA = 100
 BETA = 100
 AXIS = 100_000
-"""Values of one of alpha, beta, d, n and seed."""
+"""Values of one of alpha, beta, d, n and seed, or of a swept name."""
+SWEPT_NAMES = 8
 REPLICATES = 10**6
 EVALUATION_POINTS = 10**5
 POINTS = 16

@@ -1,12 +1,13 @@
 """From a study file, or from the same keys in a mapping, to checked settings and grids."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from fastrates.errors import StudyError
 from fastrates.study.document import Document, read_document
-from fastrates.study.grid import Grid, Row, expand
+from fastrates.study.expansion import expand
+from fastrates.study.grid import Grid, Row
 from fastrates.study.jobs import Job
 from fastrates.study.model import StudyFile, validate
 
@@ -29,9 +30,7 @@ class Project:
 
     def resized(self, row: Row, n: int) -> Job:
         """A job of the row at another sample size, for trials. No study can have its seed."""
-        study = self.settings.studies[row.place[0]]
-        family = study.family.member(*row.cell, n)
-        return replace(row.jobs[0], seed=-1, family=family, rule=study.estimators[row.place[1]].rule(family))
+        return row.job(n)
 
     def mistake(self, row: Row, key: str, problem: str) -> StudyError:
         return self.document.mistake(("studies", row.place[0], key, row.place[1]), problem)
@@ -42,5 +41,5 @@ def load_project(file: str | Path | None, overrides: dict[str, Any] | None = Non
     document = Document("the Snakemake config", {}) if file is None else read_document(Path(file))
     if overrides and isinstance(document.data, dict):
         document.data |= overrides
-    settings = validate(document, Path(file or "").parent)
+    settings = validate(document, Path(file or "").parent, typed=file is not None)
     return Project(document, settings, expand(settings, document))

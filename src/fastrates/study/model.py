@@ -3,17 +3,22 @@
 import json
 import os
 import re
+from functools import cached_property
+from math import isnan, prod
 from pathlib import Path
 from typing import Annotated, Any
 
 from pydantic import AfterValidator, BeforeValidator, Field, ValidationError
-from pydantic_core import ErrorDetails
 
 from fastrates.estimators.base import Name
+from fastrates.families.training import Training
 from fastrates.study import limits
-from fastrates.study.axes import Alphas, Betas, Dimensions, SampleSizes, Seeds
-from fastrates.study.document import Document, Place
-from fastrates.study.entries import AnyEstimator, AnyFamily
+from fastrates.study.axes import Alphas, Betas, Dimensions, SampleSizes, Seeds, SweptValues
+from fastrates.study.cell import Cell
+from fastrates.study.document import Document
+from fastrates.study.entries import AnyEstimator, AnyFamily, LabelNoise
+from fastrates.study.mistakes import explain
+from fastrates.study.names import SweptName
 from fastrates.typed import Number, Settings, Whole, listed
 
 
@@ -31,15 +36,33 @@ Point = Annotated[
 ]
 
 
+class TrainingSettings(Settings):
+    """How the sample differs from the distribution that measures the risk."""
+
+    family: AnyFamily | None = None
+    label_noise: LabelNoise | None = None
+
+    def at(self, cell: Cell, n: int) -> Training:
+        return Training(
+            self.family.member(cell, n) if self.family else None,
+            self.label_noise.at({**cell, "n": n}) if self.label_noise else (0.0, 0.0),
+        )
+
+
 class Study(Settings):
     name: Name
     family: AnyFamily
-    alpha: Alphas
-    beta: Betas
+    alpha: Alphas = ()
+    beta: Betas = ()
     d: Dimensions
     n: SampleSizes
     seed: Seeds = (0,)
-    replicates: Whole = Field(default=200, ge=1, le=limits.REPLICATES)
+    sweep: dict[SweptName, SweptValues] = Field(default_factory=dict, max_length=limits.SWEPT_NAMES)
+    training: TrainingSettings | None = None
+    replicates: Annotated[Whole, Field(ge=1, le=limits.REPLICATES)] | None = None
+    precision: Annotated[Number, Field(gt=0, le=1)] | None = None
+    conditional: bool = True
+    timeout: Annotated[Number, Field(gt=0)] | None = None
     evaluation_points: Whole = Field(default=512, ge=16, le=limits.EVALUATION_POINTS)
     tolerance: Number = Field(default=0.05, gt=0, le=1)
     points: Annotated[tuple[Point, ...], BeforeValidator(listed, json_schema_input_type=Any)] = Field(
@@ -51,9 +74,28 @@ class Study(Settings):
         BeforeValidator(listed, json_schema_input_type=list[AnyEstimator] | AnyEstimator),
     ] = Field(default=["local_polynomial"], validate_default=True)
 
+    @cached_property
+    def axes(self) -> dict[str, tuple[float, ...]]:
+        """The values on each axis of a cell. The family may supply α and β, or do without them."""
+        axes = {name: getattr(self, name) or (self.family.default(name),) for name in ("alpha", "beta")}
+        return {name: axis for name, axis in axes.items() if not isnan(axis[0])} | {"d": self.d} | self.sweep
+
+    @property
+    def job_count(self) -> int:
+        """The jobs that the dataset has a place for, some of which may be skipped or shared."""
+        return prod(map(len, (self.estimators, *self.axes.values(), self.n, self.seed)))
+
+    @cached_property
+    def replicate_count(self) -> int:
+        """The replicates of each job, or under `precision` the most of them."""
+        default = min(100_000, limits.RESULTS // self.job_count) if self.precision else 200
+        return self.replicates or default
+
     def resolved(self) -> dict[str, Any]:
         """Plain data that spells out every default, and is itself a valid study."""
-        return json.loads(self.model_dump_json(exclude_none=True))
+        defaults = {name: self.axes.get(name) for name in ("alpha", "beta")}
+        whole = self.model_copy(update=defaults | {"replicates": self.replicate_count})
+        return json.loads(whole.model_dump_json(exclude_none=True))
 
 
 class StudyFile(Settings):
@@ -63,58 +105,29 @@ class StudyFile(Settings):
     memory_gb: Annotated[Number, Field(gt=0)] | None = None
 
 
-def validate(document: Document, folder: Path) -> StudyFile:
-    """Check a document against the model. Files of the user's are looked for in `folder`."""
+def validate(document: Document, folder: Path, typed: bool) -> StudyFile:
+    """Check a document against the model, all but the entries' settings, which the expansion checks.
+
+    Files of the user's are looked for in `folder`. `typed` says that the values are text from a file.
+    """
     if not isinstance(document.data, dict):
         raise document.mistake((), "there are no studies; start the file with `studies:` and list them")
     # A key that only holds what the studies share is not a setting.
     holders = document.shared - set(StudyFile.model_fields)
     data = {key: value for key, value in document.data.items() if key not in holders | {"$schema"}}
     try:
-        file = StudyFile.model_validate(data, context={"folder": folder})
+        file = StudyFile.model_validate(data, context={"folder": folder, "typed": typed})
     except ValidationError as error:
-        raise document.mistake(*_explain(error.errors()[0])) from None
+        raise document.mistake(*explain(error)) from None
 
-    _refuse_repeats(document, {("studies", i, "name"): s.name for i, s in enumerate(file.studies)}, "name")
-    for i, study in enumerate(file.studies):
-        titles = {("studies", i, "estimators", j): e.title for j, e in enumerate(study.estimators)}
-        _refuse_repeats(document, titles, "label")
+    refuse_repeats(document, {("studies", i, "name"): s.name for i, s in enumerate(file.studies)}, "name")
     return file
 
 
-def _refuse_repeats(document: Document, names: dict[Any, str], noun: str) -> None:
+def refuse_repeats(document: Document, names: dict[Any, str], noun: str) -> None:
     seen = set()
     for place, name in names.items():
         # Study names become folders, and many file systems ignore case.
         if (spelling := name.casefold() if noun == "name" else name) in seen:
             raise document.mistake(place, f'the {noun} "{name}" is used twice; give each its own {noun}')
         seen.add(spelling)
-
-
-_REMEDIES = {
-    "missing": "the key is missing; add it",
-    "too_short": "the list is empty; give at least one value",
-    "tuple_type": "this must be a list; start each entry with a dash",
-    "model_type": "this must be a mapping; write `key: value` lines",
-    "dict_type": "this must be a mapping; write it as {key: value}",
-    "string_type": "this must be text; write one word or a quoted phrase",
-    "string_too_short": "this is empty; write some text",
-    "string_pattern_mismatch": "this has a line break or a control character; keep it to plain text",
-    "greater_than": "{input} is too small; give more than {gt:g}",
-    "greater_than_equal": "{input} is too small; give at least {ge:g}",
-    "less_than": "{input} is too large; give less than {lt:g}",
-    "less_than_equal": "{input} is over the limit; give at most {le:g}",
-    "literal_error": "{input} is not a choice here; use {expected}",
-}
-
-
-def _explain(error: ErrorDetails) -> tuple[Place, str]:
-    context = error.get("ctx", {})
-    if error["type"] == "unknown_key":
-        return (*error["loc"], context["key"]), error["msg"]
-    if error["type"] == "value_error":
-        return error["loc"], str(context["error"])
-    remedy = _REMEDIES.get(error["type"], "")
-    if "{input}" in remedy:
-        remedy = remedy.format(input=error["input"], **context)
-    return error["loc"], remedy or error["msg"]

@@ -1,0 +1,34 @@
+"""Pydantic's findings, as a place in the study file and a remedy."""
+
+from pydantic import ValidationError
+
+from fastrates.study.document import Place
+
+_REMEDIES = {
+    "missing": "the key is missing; add it",
+    "too_short": "the list is empty; give at least one value",
+    "too_long": "the list is too long; give at most {max_length} values",
+    "bool_parsing": "{input} is not a choice here; use true or false",
+    "tuple_type": "this must be a list; start each entry with a dash",
+    "model_type": "this must be a mapping; write `key: value` lines",
+    "dict_type": "this must be a mapping; write it as {{key: value}}",
+    "string_type": "this must be text; write one word or a quoted phrase",
+    "string_too_short": "this is empty; write some text",
+    "string_pattern_mismatch": "this has a line break or a control character; keep it to plain text",
+    "greater_than": "{input} is too small; give more than {gt:g}",
+    "greater_than_equal": "{input} is too small; give at least {ge:g}",
+    "less_than": "{input} is too large; give less than {lt:g}",
+    "less_than_equal": "{input} is over the limit; give at most {le:g}",
+    "literal_error": "{input} is not a choice here; use {expected}",
+}
+
+
+def explain(failure: ValidationError) -> tuple[Place, str]:
+    error = failure.errors()[0]
+    context = error.get("ctx", {})
+    if error["type"] == "unknown_key":
+        return (*error["loc"], context["key"]), error["msg"]
+    if error["type"] == "value_error":
+        return error["loc"], str(context["error"])
+    remedy = _REMEDIES.get(error["type"], "").format(input=error["input"], **context)
+    return error["loc"], remedy or error["msg"]
