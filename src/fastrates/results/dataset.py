@@ -1,107 +1,164 @@
 """The stores of one study gathered into a labelled dataset, in which every NaN has a stated reason."""
 
 import json
+from collections import defaultdict
 from collections.abc import Mapping
+from math import inf, isnan, prod
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import xarray as xr
 
 from fastrates.estimators.base import Rule
+from fastrates.families.base import Family
 from fastrates.results.concentration import fit_concentration
+from fastrates.results.gathering import Gatherer, Views
 from fastrates.results.rates import fit_rates
 from fastrates.results.series import each_series
-from fastrates.results.variables import CELL, GATHERED, LANDMARKS, ROW
-from fastrates.simulation.measurement import POINT_COLUMNS, SCALARS, SHELL_COLUMNS, SHELLS
-from fastrates.storage.output import FORMAT_VERSION, Output
-from fastrates.storage.store import Store, read_stores, software_versions
-from fastrates.study.grid import Grid, Row, estimators_of
+from fastrates.results.spool import IN_MEMORY, Column
+from fastrates.results.variables import LANDMARKS, OF_REPLICATES, OF_ROWS, row_dims, variables_of
+from fastrates.simulation.measurement import SHELLS
+from fastrates.storage.output import FORMAT_VERSION
+from fastrates.storage.store import Store, software_versions
+from fastrates.study.cell import Cell
+from fastrates.study.grid import Grid, Row, axes_of, estimators_of, oracle_label
 from fastrates.study.jobs import FAR_SIZES
 from fastrates.theory import METRICS, regime
 
-NO_PROBABILITIES = "done; the rule gives no probabilities, so it has no L1, squared or pointwise error"
 
-
-def assemble(grid: Grid, store: Store, counts: Mapping[str, int] | None = None) -> xr.Dataset:
+def assemble(
+    grid: Grid, store: Store, counts: Mapping[str, int] | None = None, scratch: Path | None = None
+) -> xr.Dataset:
     """Whatever has finished, with its rate table. The attribute `partial` says whether anything has not.
 
     `counts` gives, by key, the replicates that each job is to have. The default is the study's `replicates`.
+    The replicates of a large study are lazy, and lie in a temporary file in the folder `scratch`.
     """
-    layout = store.output
-    coords = _coordinates(grid)
-    variables = GATHERED | LANDMARKS
-    data = {name: np.full([len(coords[dim]) for dim in dims], np.nan) for name, dims in variables.items()}
-    data |= {name: np.full(data[name].shape, "", object) for name in ("status", "tuning")}
-    data["regime"] = np.full(data["regime"].shape, "none", object)
-    positions = [{value: i for i, value in enumerate(coords[dim].tolist())} for dim in ROW]
-
-    def index(*labels: Any) -> tuple[int, ...]:
-        return tuple(position[label] for position, label in zip(positions, labels, strict=True))
-
+    gatherer = Gatherer(grid, store, counts or {}, scratch)
+    arrays = _Arrays(grid, gatherer)
     for cell, reason in grid.skipped.items():
-        for label in coords["estimator"]:
-            data["status"][index(label, *cell.values())] = f"skipped: {reason}"
-    whole = True
-    for row in grid.rows:
-        at = index(row.label, *row.cell.values())
-        views = {name: array[at if name in GATHERED else at[1:]] for name, array in data.items()}
-        whole &= _fill_row(views, row, layout)
+        arrays.data["status"][:, *arrays.index(cell)] = f"skipped: {reason}"
+    for row in {row.cell: row for row in grid.rows}.values():
+        for i, job in enumerate(row.jobs[:: len(grid.study["seed"])]):
+            for name, value in _known_risks(job.family).items():
+                arrays.data[name][*arrays.index(row.cell), i] = value
 
-    kept = [name for name in variables if name in GATHERED or not np.isnan(data[name]).all()]
+    contests: dict[tuple[str, str, Cell], list[Row]] = defaultdict(list)
+    for row in grid.rows:
+        if not row.repeats:
+            _describe(views := arrays.views(row.label, row.cell), row)
+            gatherer.row(views, row)
+            if row.oracle:
+                contests[row.label, row.oracle, row.cell.without(row.oracle)].append(row)
+    depends_on = {row.label: row.depends_on for row in grid.rows}
+    for (label, name, _), rows in contests.items():
+        views = arrays.views(oracle := oracle_label(label, name), rows[0].cell)
+        _describe(views, max(rows, key=_claimed_exponent))
+        gatherer.oracle(views, rows, [arrays.views(label, row.cell) for row in rows])
+        depends_on[oracle] = tuple(other for other in depends_on[label] if other != name)
+    for label, names in depends_on.items():
+        arrays.repeat(label, names)
+
     attrs = {
         "format_version": FORMAT_VERSION,
         "study": json.dumps(grid.study),
+        "family_title": grid.rows[0].jobs[0].family.title if grid.rows else grid.study["family"]["name"],
         "versions": json.dumps(software_versions()),
         "inputs": grid.fingerprint,
-        "partial": int(not whole),
+        "partial": int(not gatherer.whole),
     }
-    return _with_summaries(xr.Dataset({name: (variables[name], data[name]) for name in kept}, coords, attrs))
+    return _with_summaries(arrays.dataset(attrs))
 
 
-def _coordinates(grid: Grid) -> dict[str, Any]:
-    return {
-        "estimator": np.array(list(estimators_of(grid.study)), object),
-        **{name: np.array(grid.axis(name)) for name in (*CELL, "n", "seed")},
-        "replicate": np.arange(grid.study["replicates"]),
-        "point": np.arange(len(grid.study["points"]) or 1),
-        "shell": np.arange(SHELLS),
-        "n_far": np.array(FAR_SIZES),
-        "metric": np.array(METRICS, object),
-    }
+class _Arrays:
+    """The variables while they are filled in. For those of replicates there are only places in the spool."""
+
+    def __init__(self, grid: Grid, gatherer: Gatherer) -> None:
+        self._study, self._gatherer, self._variables = grid.study, gatherer, variables_of(grid.study)
+        self._coords = coords = {
+            "estimator": np.array(list(estimators_of(grid.study)), object),
+            **{name: np.array(grid.axis(name)) for name in (*axes_of(grid.study), "n", "seed")},
+            "replicate": np.arange(max(map(gatherer.count, grid.jobs), default=1)),
+            "point": np.arange(len(grid.study["points"]) or 1),
+            "shell": np.arange(SHELLS),
+            "n_far": np.array(FAR_SIZES),
+            "metric": np.array(METRICS, object),
+        }
+        self._positions = {
+            dim: {v: i for i, v in enumerate(coords[dim].tolist())} for dim in row_dims(grid.study)
+        }
+        self.data = {
+            name: variable.full(tuple(len(coords[dim]) for dim in variable.dims))
+            for name, variable in self._variables.items()
+            if name not in OF_REPLICATES
+        }
+        self._places = np.zeros((*self.data["status"].shape, len(gatherer.columns), 2), np.int64)
+        self._of_rows = {name: self.data[name] for name in OF_ROWS} | {"places": self._places}
+
+    def index(self, labels: Mapping[str, Any]) -> tuple[int, ...]:
+        return tuple(self._positions[dim][label] for dim, label in labels.items())
+
+    def views(self, label: str, cell: Cell) -> Views:
+        at = self.index({"estimator": label, **cell})
+        return {name: array[*at, ...] for name, array in self._of_rows.items()}
+
+    def repeat(self, label: str, depends_on: tuple[str, ...]) -> None:
+        """Copy an estimator's rows from the first value of each swept name that it does not depend on."""
+        position = self._positions["estimator"][label]
+        self.data["depends_on"][position] = " ".join(depends_on)
+        for axis, name in enumerate(axes_of(self._study)):
+            if name in self._study["sweep"] and name not in depends_on:
+                before = position, *[slice(None)] * axis
+                for array in self._of_rows.values():
+                    array[*before, 1:] = array[*before, :1]
+                self.data["repeats"][*before, 1:] = True
+
+    def dataset(self, attrs: dict[str, Any]) -> xr.Dataset:
+        replicates = len(self._coords["replicate"])
+        columns = [
+            Column(self._gatherer.spool, places, replicates) for places in np.moveaxis(self._places, -2, 0)
+        ]
+        small = 8 * prod(columns[0].shape) * len(columns) <= IN_MEMORY
+        arrays = [column[()] if small else column.lazy() for column in columns]
+        scalars = len(OF_REPLICATES) - 1
+        data = dict(zip(OF_REPLICATES, [*arrays[:scalars], np.stack(arrays[scalars:], axis=-1)], strict=True))
+        data |= {
+            name: array
+            for name, array in self.data.items()
+            if name not in LANDMARKS or np.isfinite(array).any()
+        }
+        return xr.Dataset(
+            {name: (self._variables[name].dims, data[name]) for name in data}, self._coords, attrs
+        )
 
 
-def _fill_row(data: dict[str, Any], row: Row, layout: Output) -> bool:
-    """Write one estimator's results in one cell into views of the arrays. True if all of them were there."""
-    sizes, seeds = data["status"].shape
-    data["exponent"][:], data["regime"][:] = row.exponents, regime(row.exponents.excess_risk)
-    for i, job in enumerate(row.jobs[::seeds]):
-        data["tuning"][i], data["a_n"][i] = _describe(job.rule), job.family.n**row.precision
-        for name, value in job.family.landmarks().items():
-            data[name][i] = value
-
-    stored = read_stores(layout, [job.key for job in row.jobs])
-    for at, job, values in zip(np.ndindex(sizes, seeds), row.jobs, stored, strict=True):
-        if values is None:
-            data["status"][at] = "failed" if layout.log(job.key).exists() else "pending"
-            continue
-        for column, name in enumerate(SCALARS):
-            data[name][at] = values[:, column]
-        data["shell_risk"][at] = values[:, SHELL_COLUMNS].mean(axis=0)
-        data["pointwise_error"][at] = values[:, POINT_COLUMNS]
-        data["status"][at] = NO_PROBABILITIES if np.isnan(data["l1_error"][at]).any() else "done"
-    if row.curve:
-        stored += read_stores(layout, [row.curve.key])
-        if stored[-1] is not None:
-            data["predicted_risk"][:], data["extrapolated_risk"][:] = np.split(stored[-1], [sizes])
-    return all(values is not None for values in stored)
+def _known_risks(family: Family) -> dict[str, float]:
+    try:
+        value, error = family.bayes_estimate()
+    except Exception:  # a user's family that raises here does so in its jobs too, which report it
+        return {}
+    return {"bayes_risk": value, "bayes_risk_se": error, **family.landmarks()}
 
 
-def _describe(rule: Rule) -> str:
+def _claimed_exponent(row: Row) -> float:
+    return -inf if isnan(row.exponents.excess_risk) else row.exponents.excess_risk
+
+
+def _describe(views: Views, row: Row) -> None:
+    """What is known of a row before any of its jobs has run."""
+    views["exponent"][:], views["regime"][:] = row.exponents, regime(row.exponents.excess_risk)
+    for i, job in enumerate(row.jobs[:: views["status"].shape[1]]):
+        views["tuning"][i], views["a_n"][i] = _tuning(job.rule), job.family.n**row.precision
+
+
+def _tuning(rule: Rule) -> str:
     values = rule.tuning
     return ", ".join(f"{key}={v:.4g}" if isinstance(v, float) else f"{key}={v}" for key, v in values.items())
 
 
 def _with_summaries(dataset: xr.Dataset) -> xr.Dataset:
+    ROW = row_dims(json.loads(dataset.attrs["study"]))
     shape, curves = [dataset.sizes[dim] for dim in ROW], list(each_series(dataset))
     bounds = [series.upper_bound("excess_risk") for series in curves]
     dataset["risk_upper_bound"] = (*ROW, "n"), np.reshape(bounds, (*shape, -1))

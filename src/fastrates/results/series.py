@@ -9,7 +9,7 @@ import numpy as np
 import xarray as xr
 
 from fastrates.arrays import Floats
-from fastrates.results.variables import GATHERED, LANDMARKS, ROW
+from fastrates.results.variables import LANDMARKS, row_dims, upgraded, variables_of
 from fastrates.study.cell import Cell
 from fastrates.typed import suggestion
 
@@ -67,8 +67,11 @@ def study_of(dataset: xr.Dataset) -> dict[str, Any]:
 
 def each_series(dataset: xr.Dataset) -> Iterator[Series]:
     """In the order of estimator, alpha, beta and d."""
+    dataset, ROW = upgraded(dataset), row_dims(study_of(dataset))
     wanted = {
-        name: dims for name, dims in (GATHERED | LANDMARKS).items() if name in GATHERED or name in dataset
+        name: variable.dims
+        for name, variable in variables_of(study_of(dataset)).items()
+        if name != "depends_on" and (name not in LANDMARKS or name in dataset)
     }
     used = dict.fromkeys(dim for dims in wanted.values() for dim in dims)
     for name in (*used, *wanted):
@@ -83,5 +86,7 @@ def each_series(dataset: xr.Dataset) -> Iterator[Series]:
     arrays = {name: dataset[name].variable.set_dims(dims).values for name, dims in wanted.items()}
     for at in np.ndindex(*(len(axes[dim]) for dim in ROW)):
         label, *cell = (axes[dim].tolist()[i] for dim, i in zip(ROW, at, strict=True))
-        values = {name: array[at if name in GATHERED else at[1:]] for name, array in arrays.items()}
+        values = {
+            name: array[at if "estimator" in wanted[name] else at[1:]] for name, array in arrays.items()
+        }
         yield Series(label, Cell(zip(ROW[1:], cell, strict=True)), axes | values)

@@ -1,0 +1,52 @@
+"""The best of several tunings at one n, measured without the bias of having picked it.
+
+The replicates are dealt into folds, which stand in a ring. Each fold takes the tuning that did best on the
+half of the ring before it. No replicate has a say in its own tuning, so the oracle gains nothing from
+noise. And of any two folds at most one has a say in the other's, so their errors are uncorrelated and the
+usual standard error holds. It would be too small if each fold chose on all the others.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastrates.arrays import Floats
+
+FOLDS = 21
+MOST_FAILED = 0.01
+
+
+class Choice(NamedTuple):
+    """Positions among the candidates."""
+
+    of_replicates: NDArray[np.intp]
+    best: int
+    """The best on all the replicates."""
+    edge: int
+    """−1 or 1 if the first or the last candidate beats all others, so that a better one may lie beyond."""
+
+
+def choose(risks: Floats) -> Choice:
+    """From the risks of the same replicates under each candidate, one to a row. A failed one is NaN."""
+    count = risks.shape[1]
+    folds = min(FOLDS, count)
+    sums, sizes = np.empty((2, folds, len(risks)))
+    for fold in range(folds):
+        part = risks[:, fold::folds]
+        sums[fold], sizes[fold] = np.nansum(part, axis=1), np.isfinite(part).sum(axis=1)
+    # The survivors of a tuning that often fails may flatter it.
+    sound = sizes.sum(axis=0) >= min((1 - MOST_FAILED) * count, sizes.sum(axis=0).max())
+
+    def best_on(used: NDArray[np.intp]) -> NDArray[np.intp]:
+        size = sizes[used].sum(axis=0)
+        means = np.where(sound & (size > 0), sums[used].sum(axis=0) / size.clip(1), np.inf)
+        return np.flatnonzero(means == means.min())
+
+    def middle(tied: NDArray[np.intp]) -> int:
+        return int(tied[len(tied) // 2])
+
+    of_folds = [middle(best_on(fold - np.arange(1, (folds + 1) // 2))) for fold in range(folds)]
+    best = best_on(np.arange(folds))
+    edge = int(best[0] == len(risks) - 1) - int(best[-1] == 0)
+    return Choice(np.resize(of_folds, count), middle(best), edge)
