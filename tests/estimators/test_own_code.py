@@ -1,5 +1,4 @@
 import pickle
-import sys
 from textwrap import dedent
 
 import numpy as np
@@ -122,15 +121,6 @@ def test_a_package_from_elsewhere_is_tracked_by_module_and_by_content(own, tmp_p
     assert len({*before, *(job.key for job in grid_of(estimators=references).jobs)}) == 6
 
 
-def test_an_import_that_cannot_be_tracked_is_refused(own, tmp_path, monkeypatch):
-    monkeypatch.setattr("sys.path", sys.path.copy())
-    own("", "far/hidden_away.py")
-    reference = own(
-        f"import sys; sys.path.append({str(tmp_path / 'far')!r}); import hidden_away", "study/mine.py"
-    )
-    assert "changes to hidden_away would go unnoticed" in _estimator_problem([job_of(estimators=reference)])
-
-
 def test_own_code_may_use_pickle_joblib_global_generators_and_numbas_cache(own):
     code = """
         import pickle, random
@@ -203,7 +193,7 @@ def test_a_faulty_estimator_is_told_what_is_wrong(own, answer, message):
     ("code", "message"),
     [
         ("class Own(", "not valid Python"),
-        ("class Own: pass", r"Own\(alpha=, beta=, d=\)"),
+        ("class Own: pass", "no method sample_x"),
         ("", "no class Own"),
     ],
 )

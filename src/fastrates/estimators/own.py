@@ -5,10 +5,8 @@ at 1/2. An object counts as a regressor if scikit-learn's tags say so, and other
 `classes_`, and predicts floating-point numbers.
 """
 
-import inspect
-import random
-import warnings
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -18,8 +16,14 @@ from fastrates.arrays import Floats
 from fastrates.estimators.base import Estimator, Prediction, Rule, WholeSampleRule, plug_in
 from fastrates.estimators.params import OwnCode, Params, params_at
 from fastrates.families.base import Family
-from fastrates.usercode.importing import load_class
+from fastrates.usercode.building import built_estimator
+from fastrates.usercode.linearity import has_weights
+from fastrates.usercode.sessions import running
 from fastrates.usercode.snapshot import UserClass
+
+MISMATCH = 1e-5
+"""How far `weights(X) @ y` may lie from the model's own η̂, which may be in single precision."""
+ROUNDING = 1e-11
 
 
 class OwnEstimator(OwnCode, Estimator):
@@ -40,33 +44,73 @@ class OwnRule(WholeSampleRule):
     def tuning(self) -> dict[str, Any]:
         return self.params
 
-    def _build(self, seed: int) -> Any:
-        """A fresh model. Every `random_state` that the study leaves open takes the replicate's seed."""
-        factory = load_class(self.code)
-        takes_seed = "random_state" in inspect.signature(factory).parameters
-        open_seed = takes_seed and self.params.get("random_state") is None
-        model = factory(**(self.params | {"random_state": seed} if open_seed else self.params))
-        nested = model.get_params() if hasattr(model, "get_params") else {}
-        if seeds := {key: seed for key in nested if key.endswith("random_state") and nested[key] is None}:
-            model.set_params(**seeds)
-        return model
+    @property
+    def is_linear(self) -> bool:
+        return self.code.has_weights
 
     def fit_predict(self, X: Floats, y: Floats, queries: Floats, seed: int) -> Prediction:
         from joblib import parallel_config
 
-        # Code that draws from a global generator is then reproducible too.
-        np.random.seed(seed)  # noqa: NPY002
-        random.seed(seed)
-        model = self._build(seed)
-        kind = model.__sklearn_tags__().estimator_type if hasattr(model, "__sklearn_tags__") else None
-        if kind == "classifier" and y.min() == y.max():
+        with built_estimator(self.code, self.params, seed) as model, parallel_config("sequential"):
+            kind, linear = _kind(model), self.is_linear and has_weights(model)
             # Many classifiers refuse a sample of one class, for which there is only one answer.
-            constant = np.full(len(queries), y[0])
-            eta = constant if hasattr(model, "predict_proba") else None
-            return Prediction(constant == 1, eta, np.ones(len(queries), bool))
-        with warnings.catch_warnings(action="ignore"), parallel_config("sequential"):
-            model.fit(np.ascontiguousarray(X), y if kind == "regressor" else y.astype(int))
-            return self._ask(model, kind, queries)
+            one_class = kind == "classifier" and y.min() == y.max()
+            if one_class and not linear:
+                constant = np.full(len(queries), y[0])
+                eta = constant if hasattr(model, "predict_proba") else None
+                return Prediction(constant == 1, eta, np.ones(len(queries), bool))
+            # Weights do not depend on the labels, so any with two classes serve to find them.
+            labels = np.arange(len(y)) % 2 if one_class else y
+            model.fit(np.ascontiguousarray(X), labels.astype(float if kind == "regressor" else int))
+            if one_class:
+                prediction = plug_in(self._weights(model, queries, len(y)) @ y)
+            else:
+                prediction = self._ask(model, kind, queries)
+        if not linear:
+            return prediction
+        if (eta := prediction.eta) is not None:
+            prediction.labels[(eta > 0.5 - ROUNDING) & (eta < 0.5)] = True  # a tie but for rounding
+        return prediction._replace(weights=partial(self._tried_weights, model, y, queries, prediction))
+
+    def _weights(self, model: Any, queries: Floats, n: int) -> Any:
+        from scipy.sparse import csr_array, issparse
+
+        with running(self.code):
+            weights = model.weights(queries.copy())
+        if issparse(weights):
+            weights = csr_array(weights, dtype=float, copy=True)
+            weights.sum_duplicates()
+        else:
+            weights = np.asarray(weights, dtype=float)
+        if weights.shape != (len(queries), n):
+            raise ValueError(
+                f"{self.code.name}.weights returned shape {weights.shape}; it must have a row for each of "
+                f"the {len(queries)} queries and a column for each of the {n} points of the sample"
+            )
+        return weights
+
+    def _tried_weights(
+        self, model: Any, y: Floats, queries: Floats, prediction: Prediction, rows: slice
+    ) -> Any:
+        """The weights of some queries, which must give the answers that the model gave."""
+        weights = self._weights(model, queries[rows], len(y))
+        estimate, labels = (weights @ y).clip(0, 1), prediction.labels[rows]
+        answers = labels.astype(float) if prediction.eta is None else prediction.eta[rows]
+        wrong = (labels != (estimate >= 0.5)) & (abs(estimate - 0.5) > MISMATCH) | np.isnan(estimate)
+        if prediction.eta is not None:
+            wrong |= abs(estimate - answers) > MISMATCH
+        if wrong.any():
+            raise ValueError(
+                f"{self.code.name}.weights does not match its predictions: weights(X) @ y is "
+                f"{estimate[wrong][0]:.6g} where it predicts {answers[wrong][0]:.6g}, with label "
+                f"{labels[wrong][0]:d}; correct weights, or set conditional: false"
+            )
+        if ((estimate == 0.5) & ~labels).any():
+            raise ValueError(
+                f"{self.code.name}.predict answers 0 where weights(X) @ y is exactly 1/2, and the "
+                "conditional risk counts a tie as 1; answer 1 there, avoid ties, or set conditional: false"
+            )
+        return weights
 
     def _ask(self, model: Any, kind: str | None, queries: Floats) -> Prediction:
         eta = None
@@ -99,3 +143,12 @@ class OwnRule(WholeSampleRule):
 
     def seconds(self, n: int, d: int, queries: int) -> float:
         return 1e-2 + 2e-6 * n * d
+
+
+def _kind(model: Any) -> str | None:
+    """Whether scikit-learn calls the model a classifier or a regressor."""
+    try:
+        return model.__sklearn_tags__().estimator_type
+    except AttributeError:  # as from a mixin without BaseEstimator
+        mixins = {"ClassifierMixin": "classifier", "RegressorMixin": "regressor"}
+        return next((mixins[base.__name__] for base in type(model).__mro__ if base.__name__ in mixins), None)

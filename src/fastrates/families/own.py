@@ -4,9 +4,8 @@ Its evaluation points come from a fresh pool of draws, sorted by |g|. A uniform 
 of the pool, which is a draw of X, so the measurement is unbiased on any support.
 """
 
-import pickle
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field, replace
-from functools import lru_cache
 from math import nan
 from typing import Any
 
@@ -16,7 +15,8 @@ from numpy.random import Generator
 from fastrates.arrays import Floats
 from fastrates.families.base import Estimate, Family, NoSuchMember
 from fastrates.families.strata import dyadic_strata
-from fastrates.usercode.importing import load_class
+from fastrates.usercode.building import built_family
+from fastrates.usercode.sessions import forget
 from fastrates.usercode.snapshot import UserClass
 
 POOL_PER_POINT = 8
@@ -35,20 +35,20 @@ class OwnFamily(Family):
 
     def __post_init__(self) -> None:
         try:
-            _ = self._own
+            with self._own():
+                pass
         except NoSuchMember:
             raise
         except (Exception, SystemExit) as error:
             call = f"{self.name}(alpha=, beta=, d={''.join(f', {key}=' for key in self.params)})"
             raise ValueError(f"{call} raised {type(error).__name__}: {error}") from error
 
-    @property
-    def _own(self) -> Any:
-        return _instance(self.code, self.alpha, self.beta, self.d, pickle.dumps(self.params))
+    def _own(self) -> AbstractContextManager[Any]:
+        return built_family(self.code, {"alpha": self.alpha, "beta": self.beta, "d": self.d}, self.params)
 
     def rebuild(self) -> None:
         """Build the user's object again, as another process would."""
-        _instance.cache_clear()
+        forget(self.code)
 
     @property
     def name(self) -> str:
@@ -63,7 +63,8 @@ class OwnFamily(Family):
 
     def g(self, X: Floats) -> Floats:
         # A copy, since an `eta` that works in place would otherwise change the sample.
-        eta = np.asarray(self._own.eta(X.copy(order="K")), dtype=float)
+        with self._own() as own:
+            eta = np.asarray(own.eta(X.copy(order="K")), dtype=float)
         if eta.shape not in ((len(X),), (len(X), 1)):
             raise ValueError(f"{self.name}.eta returned shape {eta.shape}; it must return ({len(X)},)")
         if not (eta.min() >= 0 and eta.max() <= 1):
@@ -72,7 +73,8 @@ class OwnFamily(Family):
         return eta.reshape(-1) - 0.5
 
     def sample_x(self, rng: Generator, size: int) -> Floats:
-        X = np.array(self._own.sample_x(rng, size), dtype=float, order="F")
+        with self._own() as own:
+            X = np.array(own.sample_x(rng, size), dtype=float, order="F")
         if X.shape != (size, self.d) and (X.shape, self.d) != ((size,), 1):
             raise ValueError(f"{self.name}.sample_x returned shape {X.shape}; it must return {size, self.d}")
         if not np.isfinite(X).all():
@@ -97,9 +99,3 @@ class OwnFamily(Family):
     def probe(self) -> Floats:
         pool = self.sample_x(np.random.default_rng(0), 2**14)
         return pool[np.abs(self.g(pool)).argmin()]
-
-
-@lru_cache(maxsize=32)
-def _instance(code: UserClass, alpha: float, beta: float, d: int, params: bytes) -> Any:
-    """Built once in each process, and never pickled, so the user's class may hold anything."""
-    return load_class(code)(alpha=alpha, beta=beta, d=d, **pickle.loads(params))

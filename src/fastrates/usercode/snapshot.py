@@ -3,13 +3,17 @@
 import ast
 import hashlib
 import os
-import site
 import sys
 import sysconfig
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from importlib.util import decode_source, find_spec
 from pathlib import Path, PurePosixPath
+from typing import Any
+
+from fastrates.usercode.fingerprints import MISSING, text_digest, tree_content
+from fastrates.usercode.libraries import site_folders
+from fastrates.usercode.linearity import defines_weights, has_weights
 
 
 @dataclass(frozen=True)
@@ -17,22 +21,65 @@ class UserClass:
     name: str
     digest: str
     module: str
-    """A dotted name, or for a file its path in the folder."""
+    """A dotted name, or for a file its path in the folder. A live object has none."""
     folder: str = ""
     sources: dict[str, str] = field(default_factory=dict, compare=False, repr=False)
     """The text of each file, by its path in the folder."""
     packages: dict[str, str] = field(default_factory=dict, compare=False, repr=False)
     """The hash of each package that is imported in place."""
+    inputs: tuple[tuple[str, str], ...] = field(default=(), repr=False)
+    """The path and the hash of each file or folder that the study lists under `inputs`."""
+    pickled: bytes = field(default=b"", compare=False, repr=False)
+    """A live object."""
+    path: tuple[str, ...] = field(default=(), compare=False, repr=False)
+    """The import path of the process that a live object came from."""
+    has_weights: bool = field(default=False, compare=False, repr=False)
+
+    @property
+    def live(self) -> bool:
+        return bool(self.pickled)
 
     @property
     def roots(self) -> list[PurePosixPath]:
         """Where an import looks: beside the named file, as for a script, and then in the folder itself."""
         return [PurePosixPath(self.module).parent, PurePosixPath()]
 
+    @property
+    def package(self) -> str:
+        """The name under which its code is imported. No other class has it."""
+        return f"fastrates_user_{text_digest([self.name, self.digest, self.folder, *self.sources])[:16]}"
 
-def find_class(reference: str, folder: Path) -> UserClass:
+
+def find_class(reference: Any, folder: Path, inputs: Iterable[str] = ()) -> UserClass:
+    """The code behind `file.py:Class`, `module:Class` or a live object. Paths are relative to `folder`."""
+    code = _named(reference, folder.resolve()) if isinstance(reference, str) else _live(reference)
+    paths = [str(folder.resolve() / os.path.expanduser(path)) for path in inputs]  # noqa: PTH111
+    hashes = {path: tree_content(path) for path in sorted(paths)}
+    for path, value in hashes.items():
+        if value == MISSING:
+            raise ValueError(f"there is no input {path}; give its path relative to the study file")
+    if not hashes:
+        return code
+    return replace(code, digest=text_digest([code.digest, *hashes.values()]), inputs=tuple(hashes.items()))
+
+
+def _live(thing: Any) -> UserClass:
+    from fastrates.usercode.live import pack
+
+    named = getattr(thing, "func", thing) if callable(thing) else thing  # a functools.partial has no name
+    name = getattr(named, "__name__", type(thing).__name__).strip("<>")
+    try:
+        pickled, classes = pack(thing)
+    except ValueError as error:
+        raise ValueError(f"{name}: {error}") from error
+    linear = has_weights(named) if hasattr(named, "fit") else any(map(has_weights, classes))
+    path = tuple(str(Path(entry).resolve()) for entry in sys.path)
+    return UserClass(name, os.urandom(16).hex(), "", pickled=pickled, path=path, has_weights=linear)
+
+
+def _named(reference: str, folder: Path) -> UserClass:
     module, _, name = (part.strip() for part in reference.rpartition(":"))
-    is_file, folder = module.endswith(".py"), folder.resolve()
+    is_file = module.endswith(".py")
     if not name.isidentifier() or not (is_file or all(map(str.isidentifier, module.split(".")))):
         raise ValueError(f"{reference} names no class; write it as my_file.py:MyClass or module:Class")
     if is_file:
@@ -42,17 +89,20 @@ def find_class(reference: str, folder: Path) -> UserClass:
         folder = folder if path.is_relative_to(folder) else path.parent
         module = path.relative_to(folder).as_posix()
         files = [module, *_files(folder, PurePosixPath(), module.split("/")[:-1])]
-    elif not (files := list(_files(folder, PurePosixPath(), module.split(".")))):
-        top = module.partition(".")[0]
-        if find_spec(top) is None:
-            raise ValueError(f"there is no module {top}; install it, or name a file as my_file.py:MyClass")
-        packages = {top: package_digest(top)}
-        return UserClass(name, _digest([module, *packages.values()]), module, packages=packages)
+    else:
+        files = list(_files(folder, PurePosixPath(), module.split(".")))
 
-    code = UserClass(name, "", module, str(folder))
-    _gather(code, files)
-    digest = _digest([*code.sources.values(), *code.packages.values()])
-    return UserClass(name, digest, module, code.folder, code.sources, code.packages)
+    if files:
+        code = UserClass(name, "", module, str(folder))
+        _gather(code, files)
+    elif find_spec(top := module.partition(".")[0]):
+        code = UserClass(name, "", module, packages={top: package_digest(top)})
+    else:
+        raise ValueError(f"there is no module {top}; install it, or name a file as my_file.py:MyClass")
+    digest = text_digest([*(code.sources.values() or [module]), *code.packages.values()])
+    texts = [text.encode() for text in code.sources.values()]
+    texts += (file.read_bytes() for top in code.packages for file in _package_files(top))
+    return replace(code, digest=digest, has_weights=defines_weights(name, texts))
 
 
 def _gather(code: UserClass, files: list[str]) -> None:
@@ -91,7 +141,7 @@ def _files(folder: Path, root: PurePosixPath, parts: list[str]) -> Iterator[str]
         yield from (file for file in (f"{stem}/__init__.py", f"{stem}.py") if (folder / file).is_file())
 
 
-def _locations(package: str) -> list[Path]:
+def locations(package: str) -> list[Path]:
     if package == "__main__" or (spec := find_spec(package)) is None:
         return []
     places = spec.submodule_search_locations or ([str(spec.origin)] if spec.has_location else [])
@@ -102,17 +152,17 @@ def is_users_own(package: str) -> bool:
     """Whether a package is found outside the installed libraries, as an editable install is."""
     if package == "fastrates" or package in sys.stdlib_module_names:
         return False
-    libraries = [*site.getsitepackages(), site.getusersitepackages(), sysconfig.get_path("stdlib")]
+    libraries = [*site_folders(), sysconfig.get_path("stdlib")]
     return any(
         not any(place.is_relative_to(Path(library).resolve()) for library in libraries)
-        for place in _locations(package)
+        for place in locations(package)
     )
 
 
+def _package_files(package: str) -> Iterator[Path]:
+    files = (file for place in locations(package) for file in sorted(place.rglob("*.py")) or [place])
+    return filter(Path.is_file, files)
+
+
 def package_digest(package: str) -> str:
-    files = (file for place in _locations(package) for file in sorted(place.rglob("*.py")) or [place])
-    return _digest(hashlib.sha256(file.read_bytes()).hexdigest() for file in files if file.is_file())
-
-
-def _digest(texts: Iterable[str]) -> str:
-    return hashlib.sha256("\0".join(texts).encode()).hexdigest()[:32]
+    return text_digest(hashlib.sha256(file.read_bytes()).hexdigest() for file in _package_files(package))

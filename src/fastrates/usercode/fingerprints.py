@@ -1,0 +1,103 @@
+"""Short texts that change when a file, a folder's names or an installed library does."""
+
+import glob
+import hashlib
+import os
+import stat
+import time
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
+
+MISSING = "missing"
+CHANGED = "changed"
+"""Stands for a thing that changed while it was in use. No fingerprint equals it."""
+
+LARGE = 2**24
+"""The bytes from which a file's hash is kept on disk, for other processes."""
+_SETTLED_NS = 2 * 10**9
+"""A file's clock is coarse, so two edits within this time can leave the same signature."""
+
+Signature = tuple[int, ...]
+_hashes: dict[str, tuple[Signature, str]] = {}
+
+
+def text_digest(texts: Iterable[str]) -> str:
+    return hashlib.sha256("\0".join(texts).encode(errors="surrogateescape")).hexdigest()[:32]
+
+
+def cache_folder() -> Path:
+    return Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache").expanduser() / "fastrates"
+
+
+def signature(path: str) -> Signature:
+    """A regular file's time of last change, size and inode. It is empty for anything else."""
+    with suppress(OSError, ValueError):
+        if stat.S_ISREG((status := Path(path).stat()).st_mode):
+            return status.st_ctime_ns, status.st_size, status.st_mtime_ns, status.st_ino
+    return ()
+
+
+def presence(path: str) -> str:
+    try:
+        return "folder" if stat.S_ISDIR(Path(path).stat().st_mode) else "file"
+    except (OSError, ValueError):
+        return MISSING
+
+
+def content(path: str) -> str:
+    """A file's hash, which is computed again only when its signature has changed."""
+    if not (now := signature(path)):
+        return presence(path)
+    if (known := _hashes.get(path)) and known[0] == now:
+        return known[1]
+    try:
+        value = _hash(path) if now[1] < LARGE else _kept_hash(path, now)
+    except OSError:
+        return MISSING
+    if now[1] >= LARGE or time.time_ns() - now[0] > _SETTLED_NS:
+        _hashes[path] = now, value
+    return value
+
+
+def _hash(path: str) -> str:
+    with Path(path).open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()[:32]
+
+
+def _kept_hash(path: str, now: Signature) -> str:
+    with suppress(OSError, ValueError, RuntimeError):
+        value, kept = _note_of(path).read_text().split(" ", 1)
+        if kept == str(now):
+            return value
+    value = _hash(path)
+    with suppress(OSError, RuntimeError):
+        _note_of(path).parent.mkdir(parents=True, exist_ok=True)
+        _note_of(path).write_text(f"{value} {now}")
+    return value
+
+
+def _note_of(path: str) -> Path:
+    return cache_folder() / "hashes" / text_digest([path])
+
+
+def matches(search: str) -> list[str]:
+    """The names that `folder//pattern` finds, without hidden files and Python's caches."""
+    folder, _, pattern = search.rpartition("//")
+    names = glob.glob(pattern, root_dir=folder or "/", recursive=True)  # noqa: PTH207
+    return sorted(name for name in names if "__pycache__" not in name)
+
+
+def listing(search: str) -> str:
+    return text_digest(matches(search))
+
+
+def tree_content(path: str) -> str:
+    """The hash of a file, or of all the files in a folder with their names."""
+    if presence(path) != "folder":
+        return content(path)
+    return text_digest(f"{name} {content(f'{path}/{name}')}" for name in matches(f"{path}//**/*"))
+
+
+FINGERPRINTS = {"file": content, "exists": presence, "names": listing}
+"""By the kind of a read, what has to stay the same."""

@@ -1,0 +1,103 @@
+"""Pickle a live object together with the user's code behind it, and load it as a copy of its own."""
+
+import functools
+import io
+import pickle
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from types import FunctionType, ModuleType
+from typing import Any
+
+import cloudpickle
+
+from fastrates.usercode.libraries import foreign_prefixes, library_folders
+from fastrates.usercode.state import python_packages
+
+_CACHED = type(functools.cache(len))
+
+
+class _Pickler(cloudpickle.Pickler):
+    def __init__(self, file: io.BytesIO) -> None:
+        super().__init__(file)
+        self.classes: list[type] = []
+
+    def reducer_override(self, obj: Any) -> Any:
+        if isinstance(obj, _CACHED) and self.reducer_override(obj.__wrapped__) is not NotImplemented:
+            # Python pickles a cached function by its name, which a worker does not know.
+            return _cached, (obj.__wrapped__, obj.cache_parameters())
+        if isinstance(obj, type):
+            self.classes.append(obj)
+        return super().reducer_override(obj)
+
+
+def _cached(function: Callable[..., Any], parameters: dict[str, Any]) -> Any:
+    return functools.lru_cache(**parameters)(function)
+
+
+def pack(thing: Any) -> tuple[bytes, list[type]]:
+    """The pickle, and the classes in it.
+
+    The user's modules go in whole, as they are in memory. If one of them cannot, workers import them.
+    """
+    with suppress(Exception), _by_value():
+        return _dump(thing)
+    try:
+        return _dump(thing)
+    except Exception as error:
+        advice = "create what cannot be pickled inside its methods, or name the class as my_file.py:MyClass"
+        raise ValueError(f"it cannot be sent to a worker ({error}); {advice}") from error
+
+
+def _dump(thing: Any) -> tuple[bytes, list[type]]:
+    pickler = _Pickler(file := io.BytesIO())
+    pickler.dump(thing)
+    return file.getvalue(), pickler.classes
+
+
+@contextmanager
+def _by_value() -> Iterator[None]:
+    own = python_packages(dict(sys.modules), foreign_prefixes(library_folders()))
+    added = [own[name] for name in own.keys() - cloudpickle.list_registry_pickle_by_value()]
+    added = [module for module in added if sys.modules.get(module.__name__) is module]
+    for module in set(added):
+        cloudpickle.register_pickle_by_value(module)
+    try:
+        yield
+    finally:
+        for module in set(added):
+            cloudpickle.unregister_pickle_by_value(module)
+
+
+class _Unpickler(pickle.Unpickler):
+    def __init__(self, pickled: bytes) -> None:
+        super().__init__(io.BytesIO(pickled))
+        self.made: list[type | FunctionType] = []
+
+    def find_class(self, module: str, name: str) -> Any:
+        found = super().find_class(module, name)
+        if name not in ("_make_function", "_make_skeleton_class", "_make_skeleton_enum"):
+            return found
+
+        def make(*arguments: Any) -> Any:
+            if name != "_make_function":
+                # Given its tracking id, cloudpickle would overwrite the class that this process already has.
+                arguments = (*arguments[:-2], None, arguments[-1])
+            self.made.append(made := found(*arguments))
+            return made
+
+        return make
+
+
+def unpack(pickled: bytes, home: ModuleType | None = None) -> Any:
+    """Load a pickle. Its classes and functions move into `home`, where plain `pickle` can find them."""
+    unpickler = _Unpickler(pickled)
+    thing = unpickler.load()
+    for made in unpickler.made if home else ():
+        assert home
+        name = made.__qualname__.replace(".", "_")
+        while name in vars(home):
+            name += "_"
+        made.__module__, made.__qualname__ = home.__name__, name
+        setattr(home, name, made)
+    return thing

@@ -1,0 +1,97 @@
+"""What results depend on beyond their job's key, as plain data, and whether it still holds.
+
+A name is a kind and a place: `file:./cut.txt` is relative to the working directory, and
+`names:<Rule>/data//*.csv` to the folder of the class Rule, so a project can be moved. In `library:sklearn`
+the place is a top-level module.
+"""
+
+import os
+import sys
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from fastrates.usercode.fingerprints import CHANGED, FINGERPRINTS, tree_content
+from fastrates.usercode.libraries import release
+from fastrates.usercode.snapshot import UserClass
+
+if TYPE_CHECKING:
+    from fastrates.usercode.sessions import Session
+
+
+def observed(codes: Iterable[UserClass]) -> dict[str, str]:
+    """All that some classes have read or imported in this process so far, with its fingerprints."""
+    found: dict[str, str] = {}
+    for code, anchor in _anchors(codes).items():
+        changed = {f"file:{path}": CHANGED for path, value in code.inputs if tree_content(path) != value}
+        if session := _sessions().get(code):
+            for kind, path, value in session.reads.inputs():
+                name = f"{kind}:{path if kind == 'library' else _place(path, session, anchor)}"
+                found[name] = value if found.get(name, value) == value else CHANGED
+        found |= changed
+    return dict(sorted(found.items()))
+
+
+def outdated(observed: Mapping[str, str], codes: Iterable[UserClass]) -> list[str]:
+    """The names whose fingerprints are different here and now."""
+    folders = {anchor: code.folder for code, anchor in _anchors(codes).items()}
+
+    def fingerprint(name: str) -> str | None:
+        kind, _, place = name.partition(":")
+        if kind == "library":
+            return release(place).version
+        start, slash, rest = place.partition("/")
+        path = (str(Path.cwd()) if start == "." else folders.get(start, start)) + slash + rest
+        return FINGERPRINTS[kind](path) if kind in FINGERPRINTS else None
+
+    return [name for name, value in observed.items() if fingerprint(name) != value]
+
+
+def refresh(codes: Iterable[UserClass] = ()) -> bool:
+    """Forget the classes whose reads are outdated, so that they are loaded again. With no codes, check all.
+
+    Returns False if only a new process can help, because a compiled module or a library has been replaced.
+    """
+    helps = True
+    for code in list(codes) or list(_sessions()):
+        if names := outdated(observed([code]), [code]):
+            _sessions().pop(code, None)
+            helps &= not any(name.startswith("library:") or name.endswith(".so") for name in names)
+    return helps
+
+
+def generation(code: UserClass) -> int:
+    """A number that changes whenever the class is loaded again, for the keys of caches."""
+    from fastrates.usercode.sessions import session_of
+
+    return session_of(code).number
+
+
+def _sessions() -> "dict[UserClass, Session]":
+    """A process that only checks results never imports the module, and has no sessions."""
+    return getattr(sys.modules.get("fastrates.usercode.sessions"), "SESSIONS", {})
+
+
+def _anchors(codes: Iterable[UserClass]) -> dict[UserClass, str]:
+    """How each class's folder is written in a name."""
+    anchors: dict[UserClass, str] = {}
+    for code in dict.fromkeys(codes):
+        earlier = sum(other.name == code.name for other in anchors)
+        anchors[code] = f"<{code.name}{earlier * '+'}>" if code.folder else "."
+    return anchors
+
+
+def _place(search: str, session: "Session", anchor: str) -> str:
+    """A path as the code would find it again after the project has moved."""
+    path, slashes, pattern = search.partition("//")
+    if path in session.watcher.relative:
+        return f"./{os.path.relpath(path, session.watcher.cwd)}{slashes}{pattern}"
+    folder = Path(session.code.folder or session.watcher.cwd)
+    common = Path(os.path.commonpath([folder, path]))
+    text = "\n".join([*session.code.sources.values(), *session.arguments])
+    home = Path(os.path.expanduser("~"))  # noqa: PTH111
+    is_spelt_out = str(common) in text or str(common).replace(str(home), "~", 1) in text
+    is_beside = common == folder or ("__file__" in text and not home.is_relative_to(common))
+    if is_beside and not is_spelt_out:
+        return f"{anchor}/{os.path.relpath(path, folder)}{slashes}{pattern}"
+    return search
