@@ -9,10 +9,12 @@ _HOMES = {
     "LocalPolynomialRegressor": "smoothers",
     "NoSuchMember": "families.base",
     "compare_estimators": "results.pairs",
+    "compare_rates": "results.pairs",
     "draw_figure": "report.figures",
     "fit_rates": "results.rates",
     "open_results": "storage.archive",
     "redraw": "simulation.redraw",
+    "risk_table": "results.risks",
     "snakefile": "shipped",
 }
 __all__ = list(_HOMES)

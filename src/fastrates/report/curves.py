@@ -72,7 +72,7 @@ def risk(subject: Subject, panel: Panel, group: list[Series]) -> None:
     _frame(subject, panel, group[0], any(subject.record(s)["model"] == "exponential" for s in group))
     for series in group:
         _measured(subject, panel, series)
-    if "floor" in group[0].values and subject.metric == "excess_risk":
+    if group[0].landmarks and subject.metric == "excess_risk":
         panel.plot(group[0].n, group[0]["chance"], "chance", color="black", **DASH_DOT)
         panel.plot(group[0].n, group[0]["floor"], "floor", color="black", **THEORY)
         return

@@ -7,7 +7,7 @@ from fastrates.report.style import COLOURS, MARKERS, THEORY, Panel, Subject, loo
 from fastrates.report.wording import cell_title, shortened
 from fastrates.results.concentration import fit_concentration, scaled_errors, tail
 from fastrates.results.series import Series
-from fastrates.results.verdicts import size
+from fastrates.results.wording import size
 
 _BOUNDS = {
     "l1_bound": "upper bound from L1",

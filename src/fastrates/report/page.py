@@ -10,7 +10,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from fastrates.report.catalogue import CAPTIONS, file_names
 from fastrates.report.wording import METRIC_NAMES, MISSING, Record, cell_title, note, readable
-from fastrates.results.pairs import COLUMNS, compare_estimators
+from fastrates.results.pairs import compare_estimators
 from fastrates.results.rates import fit_rates
 from fastrates.results.series import Series, each_series, study_of
 
@@ -28,7 +28,7 @@ def page(studies: list[tuple[xr.Dataset, dict[str, bytes]]]) -> str:
 def _section(dataset: xr.Dataset, figures: dict[str, bytes]) -> dict[str, Any]:
     study, partial = study_of(dataset), bool(dataset.attrs["partial"])
     records, pairs = fit_rates(dataset).to_dict("records"), compare_estimators(dataset).to_dict("records")
-    largest = {tuple(pair[key] for key in COLUMNS[:5]): pair for pair in pairs if pair["replicates"]}
+    largest = {tuple(pair[key] for key in list(pair)[:-6]): pair for pair in pairs if pair["replicates"]}
     return {
         "name": study["name"],
         "family": study["family"]["name"],

@@ -15,6 +15,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, LogLocator, NullLocator
 
 from fastrates.report.wording import Record
+from fastrates.results.analysis import analysed
 from fastrates.results.rates import fit_rates
 from fastrates.results.series import Series, each_series, study_of
 from fastrates.study.grid import estimators_of
@@ -58,7 +59,7 @@ class Subject:
     @cached_property
     def series(self) -> list[Series]:
         """Every curve that has a finished job."""
-        return [series for series in each_series(self.dataset) if not np.isnan(series["excess_risk"]).all()]
+        return [series for series in each_series(analysed(self.dataset)) if not np.isnan(series["excess_risk"]).all()]
 
     @cached_property
     def records(self) -> list[Record]:

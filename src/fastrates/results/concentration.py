@@ -7,13 +7,23 @@ from fastrates.results.series import Series
 
 FEWEST_BEYOND = 10
 """The tail is followed only as far as this many errors lie beyond."""
+MOST_ERRORS = 100_000
+"""The replicates at each n that are read."""
 TOGETHER = 4
 """The largest ratio between the means of a_n (η̂ − η)² at two sample sizes."""
 
 
+def theorem_applies(series: Series) -> bool:
+    """Whether the row is a local polynomial with the bandwidth of Theorem 1. Format 1 tells only its name."""
+    applies = series["theorem_1"]
+    return series.entry.get("name") == "local_polynomial" if np.isnan(applies) else bool(applies)
+
+
 def scaled_errors(series: Series, point: int) -> Floats:
     """a_n (η̂ − η)² at one of the chosen points, of shape (n, draws)."""
-    return series["a_n"][:, None] * series["pointwise_error"][..., point].reshape(len(series.n), -1) ** 2
+    part = {"point": slice(point, point + 1), "replicate": slice(1 + MOST_ERRORS // len(series["seed"]))}
+    errors = series.rows.read("pointwise_error", series.at, **part)
+    return series["a_n"][:, None] * errors.reshape(len(series.n), -1) ** 2
 
 
 def tail(errors: Floats) -> tuple[Floats, Floats]:
@@ -28,8 +38,10 @@ def tail(errors: Floats) -> tuple[Floats, Floats]:
 def fit_concentration(series: Series, point: int) -> tuple[float, float]:
     """With all n pooled, C₂ is the slope of the log tail beyond the median, and C₁ lifts it to a bound.
 
-    Both are NaN where the tails do not fall together, since then no constants serve every n.
+    Both are NaN where the theorem does not apply, or where the tails do not fall together.
     """
+    if not theorem_applies(series):
+        return np.nan, np.nan
     errors = scaled_errors(series, point)
     thresholds, shares = tail(errors.ravel())
     levels = np.ma.masked_invalid(errors).mean(axis=1).compressed()

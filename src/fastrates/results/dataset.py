@@ -12,10 +12,9 @@ import xarray as xr
 
 from fastrates.estimators.base import Rule
 from fastrates.families.base import Family
-from fastrates.results.concentration import fit_concentration
+from fastrates.results.analysis import analysed
+from fastrates.results.expectation import describe_oracle, describe_row
 from fastrates.results.gathering import Gatherer, Views
-from fastrates.results.rates import fit_rates
-from fastrates.results.series import each_series
 from fastrates.results.spool import IN_MEMORY, Column
 from fastrates.results.variables import LANDMARKS, OF_REPLICATES, OF_ROWS, row_dims, variables_of
 from fastrates.simulation.measurement import SHELLS
@@ -47,15 +46,16 @@ def assemble(
     contests: dict[tuple[str, str, Cell], list[Row]] = defaultdict(list)
     for row in grid.rows:
         if not row.repeats:
-            _describe(views := arrays.views(row.label, row.cell), row)
+            _describe(views := arrays.views(row.label, row.cell), row, describe_row(row))
             gatherer.row(views, row)
             if row.oracle:
                 contests[row.label, row.oracle, row.cell.without(row.oracle)].append(row)
     depends_on = {row.label: row.depends_on for row in grid.rows}
     for (label, name, _), rows in contests.items():
         views = arrays.views(oracle := oracle_label(label, name), rows[0].cell)
-        _describe(views, max(rows, key=_claimed_exponent))
-        gatherer.oracle(views, rows, [arrays.views(label, row.cell) for row in rows])
+        best, candidates = max(rows, key=_claimed_exponent), [arrays.views(label, row.cell) for row in rows]
+        _describe(views, best, describe_oracle(best, candidates))
+        gatherer.oracle(views, rows, candidates)
         depends_on[oracle] = tuple(other for other in depends_on[label] if other != name)
     for label, names in depends_on.items():
         arrays.repeat(label, names)
@@ -68,7 +68,7 @@ def assemble(
         "inputs": grid.fingerprint,
         "partial": int(not gatherer.whole),
     }
-    return _with_summaries(arrays.dataset(attrs))
+    return analysed(arrays.dataset(attrs))
 
 
 class _Arrays:
@@ -145,8 +145,10 @@ def _claimed_exponent(row: Row) -> float:
     return -inf if isnan(row.exponents.excess_risk) else row.exponents.excess_risk
 
 
-def _describe(views: Views, row: Row) -> None:
+def _describe(views: Views, row: Row, described: dict[str, Any]) -> None:
     """What is known of a row before any of its jobs has run."""
+    for name, value in described.items():
+        views[name][...] = value
     views["exponent"][:], views["regime"][:] = row.exponents, regime(row.exponents.excess_risk)
     for i, job in enumerate(row.jobs[:: views["status"].shape[1]]):
         views["tuning"][i], views["a_n"][i] = _tuning(job.rule), job.family.n**row.precision
@@ -155,20 +157,3 @@ def _describe(views: Views, row: Row) -> None:
 def _tuning(rule: Rule) -> str:
     values = rule.tuning
     return ", ".join(f"{key}={v:.4g}" if isinstance(v, float) else f"{key}={v}" for key, v in values.items())
-
-
-def _with_summaries(dataset: xr.Dataset) -> xr.Dataset:
-    ROW = row_dims(json.loads(dataset.attrs["study"]))
-    shape, curves = [dataset.sizes[dim] for dim in ROW], list(each_series(dataset))
-    bounds = [series.upper_bound("excess_risk") for series in curves]
-    dataset["risk_upper_bound"] = (*ROW, "n"), np.reshape(bounds, (*shape, -1))
-    if "floor" in dataset:
-        dataset["position"] = (*ROW, "n"), np.reshape([series.position for series in curves], (*shape, -1))
-
-    points = range(dataset.sizes["point"])
-    constants = np.array([[fit_concentration(series, point) for point in points] for series in curves])
-    for i, name in enumerate(("concentration_c1", "concentration_c2")):
-        dataset[name] = (*ROW, "point"), constants[..., i].reshape(*shape, -1)
-    for name, column in fit_rates(dataset).drop(columns=["study", "family", *ROW, "metric"]).items():
-        dataset[name] = (*ROW, "metric"), column.to_numpy().reshape(*shape, -1)
-    return dataset

@@ -6,11 +6,21 @@ because the true curve is never quite straight.
 
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 
 import numpy as np
+from numpy.typing import NDArray
 
 from fastrates.arrays import Floats
 from fastrates.results.means import Estimate, LogMeans, slope_weights
+
+DYING = 0.75
+"""A drift is dying out if it is at most this share of what it was a third of the range before."""
+
+
+def sizes_in_fit(counts: NDArray[np.intp], firm: NDArray[np.bool_], exponential: bool) -> NDArray[np.bool_]:
+    """All sizes with results. An exponential risk soon has only zeros, so its range ends before those."""
+    return (counts > 0) & ~(exponential & (np.cumsum((counts > 0) & ~firm) > 0))
 
 
 @dataclass(frozen=True)
@@ -19,7 +29,7 @@ class Fit:
     means: LogMeans
     exponential: bool
 
-    @property
+    @cached_property
     def x(self) -> Floats:
         return self.n if self.exponential else np.log(self.n)
 
@@ -28,13 +38,14 @@ class Fit:
         """The lower and the upper half of the sizes. They share the middle one, if there is one."""
         return slice((len(self.n) + 1) // 2), slice(len(self.n) // 2, None)
 
-    def _weights(self, part: slice) -> Floats:
+    def weights(self, part: slice = slice(None)) -> Floats:
+        """Their sum with the log means is the rate on a part of the sizes."""
         weights = np.zeros(len(self.n))
         weights[part] = slope_weights(self.x[part])
         return weights
 
     def rate_on(self, part: slice) -> Estimate:
-        return self.means.combine(self._weights(part))
+        return self.means.combine(self.weights(part))
 
     @cached_property
     def rate(self) -> Estimate:
@@ -42,10 +53,53 @@ class Fit:
 
     @cached_property
     def drift(self) -> Estimate:
+        """The rate on the upper half, less that on the lower one."""
         if len(self.n) < 3:
             return Estimate()
-        lower, upper = map(self._weights, self.halves)
+        lower, upper = map(self.weights, self.halves)
         return self.means.combine(upper - lower)
+
+    @property
+    def stride(self) -> float:
+        """The distance in x over which the drift is measured."""
+        lower, upper = self.halves
+        return float(self.x[upper].mean() - self.x[lower].mean())
+
+    @cached_property
+    def fall(self) -> Estimate:
+        """How far the slope falls from the first size to the last, if the drift holds throughout."""
+        value, high, low = -np.array(self.drift) * np.ptp(self.x) / self.stride
+        return Estimate(value, low, high)
+
+    @cached_property
+    def last_fall(self) -> Estimate:
+        """The rate, less the slope between the last two sizes."""
+        return self.means.combine(self.weights() - self.weights(slice(-2, None)))
+
+    def local_slopes(self) -> Floats:
+        """The rate between neighbouring sizes, with its interval: shape (3, sizes − 1)."""
+        return self.means.intervals(-np.diff(np.eye(len(self.n)), axis=0) / np.diff(self.x)[:, None])
+
+    def destination(self) -> Estimate:
+        """Where the slope ends up if its drift is dying out, with a 90% interval. Otherwise NaN.
+
+        The slopes on the thirds of the range give two drifts, and the later ones are taken to go on shrinking
+        by the same factor. The drift has to shrink in 95% of the resamples.
+        """
+        if len(self.n) < 4:
+            return Estimate()
+        thirds = [
+            slice(i, j + 1) for i, j in pairwise(np.linspace(0, len(self.n) - 1, 4).round().astype(int))
+        ]
+        slopes = np.array([self.weights(part) for part in thirds]) @ self.means.resampled
+        steps = np.diff([self.x[part].mean() for part in thirds])
+        before, after = np.diff(slopes, axis=0) / steps[:, None]
+        dying = np.abs(after) < DYING * np.abs(before)
+        if dying.mean() < 0.95:
+            return Estimate()
+        factor = np.abs(after[dying] / before[dying])
+        ends = slopes[2, dying] + after[dying] * steps[1] * factor / (1 - factor)
+        return Estimate(*np.quantile(ends, [0.5, 0.05, 0.95]).tolist())
 
     def exponential_wins(self) -> float:
         """The share of resamples in which exp(−cn) leaves a smaller residual than a power law."""

@@ -3,13 +3,15 @@
 The theory is about the mean, so every fit is to the log of the mean, with the zeros kept. A sample that
 lacks its rare large values has both a low mean and a low variance, so the normal interval is too short. The
 symmetric bootstrap-t repairs that: it takes the critical value from resamples that are each divided by their
-own standard error.
+own standard error. All of it works on values relative to their mean, so their scale does not matter.
 """
 
+from collections.abc import Sequence
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
+from numpy.typing import NDArray
 
 from fastrates.arrays import Floats
 
@@ -18,16 +20,34 @@ RESAMPLES = 2000
 BLOCKS = 256
 """Further replicates are resampled in blocks, so that the cost does not grow with their number."""
 
+Draws: TypeAlias = Sequence[Floats]
+"""An array of replicates for each n. They may differ in length, and NaN marks one that has no result."""
+
 
 class Estimate(NamedTuple):
     value: float = np.nan
     low: float = np.nan
     high: float = np.nan
 
+    @property
+    def half(self) -> float:
+        return (self.high - self.low) / 2
 
-def fittable(draws: Floats) -> Any:
-    """For each row, whether its mean rests on enough nonzero replicates."""
-    return np.sum(draws > 0, axis=-1) >= FEWEST_NONZERO
+
+def finished(values: Floats) -> Floats:
+    missing = np.isnan(values)
+    return values[~missing] if missing.any() else values
+
+
+def fittable(draws: Draws) -> NDArray[np.bool_]:
+    """For each n, whether its mean rests on enough nonzero replicates."""
+    return np.array([np.count_nonzero(row > 0) >= FEWEST_NONZERO for row in draws], bool)
+
+
+def variation(values: Floats) -> float:
+    """The coefficient of variation of one replicate, or NaN if the values do not show it."""
+    values = finished(values)
+    return float(np.std(values / values.mean(), ddof=1)) if len(values) > 1 and values.any() else np.nan
 
 
 def slope_weights(x: Floats) -> Floats:
@@ -36,65 +56,63 @@ def slope_weights(x: Floats) -> Floats:
     return -centred / (centred @ centred)
 
 
-class LogMeans:
-    """The log of the mean of each row of independent draws, with its resamples. NaN draws are left out."""
+def relative_blocks(values: Floats, most: int = BLOCKS) -> Floats:
+    """Block means over the overall mean, less 1. Centring first keeps unequal blocks from adding variance."""
+    count = min(len(values), most)
+    starts = np.arange(count) * len(values) // count
+    sums = np.add.reduceat(values, starts) / values.mean() - np.diff(starts, append=len(values))
+    return sums * count / len(values)
 
-    def __init__(self, draws: Floats) -> None:
-        rows = [row[~np.isnan(row)] for row in draws]
-        self.value = np.log([row.mean() for row in rows])
-        shifts, variances = [], []
-        for i, row in enumerate(rows):
-            blocks = _relative_blocks(row)
-            means, squares = _resample(blocks, blocks**2)
-            # Each row reads the same resamples from another start, which makes the rows independent.
-            order = np.r_[0, np.roll(np.arange(1, RESAMPLES + 1), i)]
-            shifts.append(np.log(means[order]))
-            variances.append((squares / means**2 - 1).clip(0, len(blocks))[order] / (len(blocks) - 1))
-        self._shifts, self._variances = np.array(shifts), np.array(variances)
+
+class LogMeans:
+    """The log of the mean at each n, with its resamples.
+
+    With a `baseline`, measured on the same samples and with no NaN, it is the log of the ratio of the means.
+    """
+
+    def __init__(self, draws: Draws, baseline: Draws | None = None) -> None:
+        bases = [None] * len(draws) if baseline is None else baseline
+        rows = [_log_mean(finished(row), base) for row, base in zip(draws, bases, strict=True)]
+        # Each row reads the same resamples from another start, which makes the rows independent.
+        order = 1 + (np.arange(-1, RESAMPLES) - np.arange(len(rows))[:, None]) % RESAMPLES
+        order[:, 0] = 0
+        self.value, shifts, variances = map(np.array, zip(*rows, strict=True))
+        self._shifts, self._variances = (np.take_along_axis(a, order, 1) for a in (shifts, variances))
 
     @property
     def resampled(self) -> Floats:
         return self.value[:, None] + self._shifts[:, 1:]
 
+    def intervals(self, weights: Floats) -> Floats:
+        """The sum for each row of weights, and the two ends of its interval: shape (3, rows)."""
+        # Column 0 is the sample's own. The small term is the rounding of a sum, for values that never vary.
+        errors = np.sqrt(weights**2 @ self._variances + 1e-30)
+        ratios = np.abs(weights @ self._shifts[:, 1:]) / errors[:, 1:]
+        value, half = weights @ self.value, np.quantile(ratios, 0.95, axis=1) * errors[:, 0]
+        return np.array([value, value - half, value + half])
+
     def combine(self, weights: Floats) -> Estimate:
-        return _interval(weights @ self.value, weights @ self._shifts, weights**2 @ self._variances)
+        return Estimate(*self.intervals(weights[None])[:, 0].tolist())
 
     def each(self) -> Floats:
-        """The mean of each row, and the two ends of its interval: shape (3, rows)."""
-        return np.exp([self.combine(weights) for weights in np.eye(len(self.value))]).T
+        """The mean at each n, and the two ends of its interval: shape (3, sizes)."""
+        with np.errstate(over="ignore"):
+            return np.exp(self.intervals(np.eye(len(self.value))))
 
 
-def paired_ratio(top: Floats, bottom: Floats) -> Estimate:
-    """mean(top)/mean(bottom), where the two were measured on the same samples."""
-    a, b = _relative_blocks(top), _relative_blocks(bottom)
-    mean_a, mean_b, aa, ab, bb = _resample(a, b, a * a, a * b, b * b)
-    variances = (aa / mean_a**2 - 2 * ab / (mean_a * mean_b) + bb / mean_b**2).clip(0) / (len(a) - 1)
-    return Estimate(
-        *np.exp(_interval(np.log(top.mean() / bottom.mean()), np.log(mean_a / mean_b), variances))
-    )
-
-
-def _relative_blocks(values: Floats) -> Floats:
-    """Block means over the overall mean. Centring first keeps unequal blocks from adding variance."""
-    count = min(len(values), BLOCKS)
-    starts = np.arange(count) * len(values) // count
-    return 1 + np.add.reduceat(values / values.mean() - 1, starts) * count / len(values)
-
-
-def _resample(*columns: Floats) -> Floats:
-    """The mean of each column in the sample itself and then in every resample."""
+def _log_mean(values: Floats, baseline: Floats | None) -> tuple[float, Floats, Floats]:
+    """The log mean. Then its shift and its variance, in the sample itself and in every resample."""
+    a = relative_blocks(values)
+    b = 0 * a if baseline is None else relative_blocks(baseline)
+    da, db, aa, ab, bb = np.array([a, b, a * a, a * b, b * b]) @ _shares(len(a))
     # The floor lets a resample of nothing but zeros count as a very large miss.
-    return (np.array(columns) @ _shares(len(columns[0]))).clip(1e-9)
+    mean_a, mean_b = (1 + da).clip(1e-9), (1 + db).clip(1e-9)
+    spread = (aa - da**2) / mean_a**2 - 2 * (ab - da * db) / (mean_a * mean_b) + (bb - db**2) / mean_b**2
+    value = np.log(values.mean()) - (0 if baseline is None else np.log(baseline.mean()))
+    return value, np.log(mean_a / mean_b), spread.clip(0, 2 * len(a)) / (len(a) - 1)
 
 
-@lru_cache(maxsize=8)
+@lru_cache(maxsize=32)
 def _shares(blocks: int) -> Floats:
     counts = np.random.default_rng(0).multinomial(blocks, np.full(blocks, 1 / blocks), RESAMPLES)
     return np.vstack([np.ones(blocks), counts]).T / blocks
-
-
-def _interval(value: Any, shifts: Floats, variances: Floats) -> Estimate:
-    """Entry 0 of the shifts and variances is the sample's own."""
-    errors = np.sqrt(variances + 1e-24)
-    half = np.quantile(np.abs(shifts[1:]) / errors[1:], 0.95) * errors[0]
-    return Estimate(float(value), float(value - half), float(value + half))

@@ -1,42 +1,111 @@
-"""Estimators compared on their shared samples, which removes the noise that they have in common."""
+"""Rows compared on their shared samples, which removes the noise that they have in common."""
 
 from collections import defaultdict
+from collections.abc import Iterator
+from functools import cache
 from itertools import combinations
+from math import nan
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 import xarray as xr
 
-from fastrates.results.means import Estimate, fittable, paired_ratio
-from fastrates.results.series import check_word, each_series
+from fastrates.arrays import Floats
+from fastrates.results.fits import Fit, sizes_in_fit
+from fastrates.results.means import Estimate, LogMeans, fittable
+from fastrates.results.series import Rows, check_word
 from fastrates.theory import METRICS
 
-COLUMNS = [
-    "estimator",
-    "baseline",
-    "alpha",
-    "beta",
-    "d",
-    "n",
-    "ratio",
-    "ratio_low",
-    "ratio_high",
-    "replicates",
-]
+
+class _Pair(NamedTuple):
+    names: tuple[Any, ...]
+    """The estimator, the baseline and the values of the cell."""
+    n: Any
+    tops: list[Floats]
+    bottoms: list[Floats]
+    exponential: bool
+    limit: float
+
+    @property
+    def counts(self) -> Any:
+        return np.array([len(top) for top in self.tops])
+
+    @property
+    def firm(self) -> Any:
+        return fittable(self.tops) & fittable(self.bottoms)
+
+    def log_ratios(self, sizes: Any) -> LogMeans:
+        return LogMeans(*([side[i] for i in np.flatnonzero(sizes)] for side in (self.tops, self.bottoms)))
 
 
-def compare_estimators(dataset: xr.Dataset, metric: str = "excess_risk") -> pd.DataFrame:
-    """Each estimator's mean over that of each earlier one, at every cell and n, with a 95% interval."""
+def compare_estimators(
+    dataset: xr.Dataset, metric: str = "excess_risk", along: str | None = None
+) -> pd.DataFrame:
+    """Each estimator's mean over that of each earlier one, at every cell and n, with a paired 95% interval.
+
+    With `along`, a swept name, each of its values is compared with the first, which `baseline` then holds.
+    `limit` is what the ratio tends to as n grows, where the study gives each a `constant`.
+    """
+    rows, lines = Rows(dataset), []
+    for pair in _pairs(rows, metric, along):
+        ratios, firm = np.full((3, len(pair.n)), nan), pair.firm
+        if firm.any():
+            ratios[:, firm] = pair.log_ratios(firm).each()
+        lines += [(*pair.names, *line, pair.limit) for line in zip(pair.n, *ratios, pair.counts, strict=True)]
+    return _table(rows, lines, "n", "ratio", "ratio_low", "ratio_high", "replicates", "limit")
+
+
+def compare_rates(dataset: xr.Dataset, metric: str = "excess_risk", along: str | None = None) -> pd.DataFrame:
+    """Each estimator's rate less that of each earlier one, in every cell, with a paired 95% interval.
+
+    A positive difference means that the estimator's error falls faster than the baseline's. `along` is as in
+    `compare_estimators`.
+    """
+    rows, lines = Rows(dataset), []
+    for pair in _pairs(rows, metric, along):
+        counts, firm = pair.counts, pair.firm
+        used = sizes_in_fit(counts, firm, pair.exponential)
+        difference, n = Estimate(), pair.n[used].tolist()
+        if len(n) > 1 and firm[used].all():
+            difference = Fit(np.array(n, float), pair.log_ratios(used), pair.exponential).rate
+        extent = min(n, default=0), max(n, default=0), min(counts[used].tolist(), default=0)
+        lines.append((*pair.names, "exponential" if pair.exponential else "power", *difference, *extent))
+    columns = "difference", "difference_low", "difference_high", "n_min", "n_max", "replicates"
+    return _table(rows, lines, "model", *columns)
+
+
+def _table(rows: Rows, lines: list[tuple[Any, ...]], *columns: str) -> pd.DataFrame:
+    return pd.DataFrame(lines, columns=["estimator", "baseline", *rows.dims[1:], *columns])
+
+
+def _pairs(rows: Rows, metric: str, along: str | None) -> Iterator[_Pair]:
+    """Each pair once: not again along a swept name that neither of the two depends on."""
     check_word(metric, METRICS)
-    cells = defaultdict(list)
-    for series in each_series(dataset):
-        if not series.skipped:
-            cells[series.cell].append(series)
-    rows = []
-    for cell, rivals in cells.items():
-        for baseline, other in combinations(rivals, 2):
-            for n, *pair in zip(other["n"], other.draws(metric), baseline.draws(metric), strict=True):
-                shared = np.array(pair)[:, ~np.isnan(pair).any(axis=0)]
-                ratio = paired_ratio(*shared) if fittable(shared).all() else Estimate()
-                rows.append((other.label, baseline.label, *cell.values(), n, *ratio, shared.shape[1]))
-    return pd.DataFrame(rows, columns=COLUMNS)
+    if along is not None:
+        check_word(along, rows.study.get("sweep", ()))
+    groups, seen = defaultdict(list), set()
+    for series in rows:
+        if not series.skipped and along not in series.ignored:
+            groups[(series.label, series.cell.without(along)) if along else series.cell].append(series)
+    for group in groups.values():
+        basis = cache(lambda series: series.basis(metric))
+        realised = cache(lambda series: series.replicates(metric))
+        for baseline, other in (
+            ((group[0], other) for other in group[1:]) if along else combinations(group, 2)
+        ):
+            key = other.label, baseline.label, other.cell.without(*baseline.ignored & other.ignored)
+            if key in seen:
+                continue
+            seen.add(key)
+            # A conditional risk shares little noise with a realised one, so then both are realised.
+            alike = basis(other).conditional == basis(baseline).conditional
+            top, bottom = (basis(side).draws if alike else realised(side) for side in (other, baseline))
+            shared = [~np.isnan(a + b) for a, b in zip(top, bottom, strict=True)]
+            tops, bottoms = (
+                [row[kept] for row, kept in zip(side, shared, strict=True)] for side in (top, bottom)
+            )
+            names = other.label, baseline.cell[along] if along else baseline.label, *other.cell.values()
+            exponential = all(np.isinf(side["exponent"]).any() for side in (other, baseline))
+            limit = other["constant"] / baseline["constant"] if metric == "excess_risk" else nan
+            yield _Pair(names, other["n"], tops, bottoms, exponential, limit)

@@ -1,59 +1,196 @@
-"""Walk through a dataset, or any part that a user has selected, one curve at a time."""
+"""Walk through a dataset, or any part that a user has selected, one curve at a time.
+
+Variables with a value for each replicate may be larger than memory, so they are read one row at a time, and
+never kept. The others are read once for all rows.
+"""
 
 import json
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from typing import Any
+from functools import cached_property
+from math import prod
+from typing import Any, NamedTuple
 
 import numpy as np
 import xarray as xr
 
 from fastrates.arrays import Floats
-from fastrates.results.variables import LANDMARKS, row_dims, upgraded, variables_of
+from fastrates.results.means import finished
+from fastrates.results.selfcheck import Basis, choose_basis
+from fastrates.results.summaries import MEANS, SLOPES, SUMMARIES
+from fastrates.results.variables import OF_CELLS, OF_REPLICATES, OF_ROWS, row_dims, upgraded
 from fastrates.study.cell import Cell
+from fastrates.study.grid import estimators_of
+from fastrates.theory import METRICS
 from fastrates.typed import suggestion
 
+_INNER = {name: variable.dims for name, variable in (OF_REPLICATES | OF_ROWS | OF_CELLS).items()}
+_INNER |= SUMMARIES | {"depends_on": ()}
+_REQUIRED = ("n", "seed", "replicate", "metric", "point", "shell", "n_far", "status", "exponent", *METRICS)
+_CONDITIONAL = {"excess_risk": "conditional_risk", "disagreement": "conditional_disagreement"}
+_FLOORS = {"excess_risk": "floor", "disagreement": "disagreement_floor"}
+_READ_AT_ONCE = 2**21
 
-@dataclass(frozen=True)
+
+class Means(NamedTuple):
+    """A metric's mean at each n. The ends of its 95% interval are NaN with too few nonzero replicates."""
+
+    value: Floats
+    low: Floats
+    high: Floats
+    error: Floats
+    """The standard error."""
+    count: Any
+
+    @property
+    def upper_bound(self) -> Floats:
+        """At each n with nothing but zeros, a 95% upper bound on the mean of a risk in [0, 1]. Else NaN."""
+        return np.where(self.value == 0, 1 - 0.05 ** (1 / self.count.clip(1)), np.nan)
+
+
+class Rows:
+    """A dataset's rows, with the dimensions restored that selecting a single value removed."""
+
+    def __init__(self, dataset: xr.Dataset) -> None:
+        self.study = study_of(dataset)
+        self.dims = row_dims(self.study)
+        for name in (*self.dims, *_REQUIRED):
+            if name not in dataset.variables or dataset.variables[name].size == 0:
+                raise ValueError(
+                    f"the dataset has no {name} left; narrow it with .sel, and drop or average nothing"
+                )
+        if "n" in dataset.dims and not dataset.indexes["n"].is_monotonic_increasing:
+            dataset = dataset.sortby("n")
+        self.dataset, self.entries = upgraded(dataset), estimators_of(self.study)
+        self.coords = {str(name): np.atleast_1d(dataset.variables[name].values) for name in dataset.coords}
+        self.shape = tuple(len(self.coords[dim]) for dim in self.dims)
+        self._whole: dict[str, Any] = {}
+
+    def __iter__(self) -> Iterator["Series"]:
+        labels = [self.coords[dim].tolist() for dim in self.dims]
+        for at in np.ndindex(self.shape):
+            label, *cell = (values[i] for values, i in zip(labels, at, strict=True))
+            yield Series(label, Cell(zip(self.dims[1:], cell, strict=True)), self, at)
+
+    def whole(self, name: str) -> Any:
+        """A variable that has no replicates, with all the dimensions of a row first."""
+        if name not in self._whole:
+            values = self.dataset.variables[name].set_dims((*self.dims, *_INNER[name])).values
+            self._whole[name] = np.broadcast_to(values, self.shape + values.shape[len(self.dims) :])
+        return self._whole[name]
+
+    def read(self, name: str, at: tuple[int, ...], **part: slice) -> Any:
+        if "replicate" not in _INNER[name]:
+            return self.whole(name)[at]
+        place = dict(zip(self.dims, at, strict=True)) | part
+        return self.dataset.variables[name].isel(place, missing_dims="ignore").set_dims(_INNER[name]).values
+
+
+@dataclass(frozen=True, eq=False)
 class Series:
-    """One estimator in one cell. Indexing by a variable's name gives its values there, n first."""
+    """One estimator in one cell. Indexing by a variable's name gives its values there."""
 
     label: str
     cell: Cell
-    values: dict[str, Any]
+    rows: Rows
+    at: tuple[int, ...]
+
+    def __contains__(self, name: str) -> bool:
+        return name in self.rows.dataset.variables
 
     def __getitem__(self, name: str) -> Any:
-        return self.values[name]
+        if name in self.rows.coords:
+            return self.rows.coords[name]
+        return self.rows.read(name, self.at)
 
-    @property
+    @cached_property
     def n(self) -> Floats:
         return self["n"].astype(float)
 
+    @property
+    def entry(self) -> dict[str, Any]:
+        """The estimator's entry in the resolved study."""
+        return self.rows.entries.get(self.label, {})
+
+    def of(self, metric: str, name: str) -> Any:
+        """The value for one metric of a variable that has one for each."""
+        return self[name][self["metric"].tolist().index(metric)]
+
+    def total(self, name: str) -> Any:
+        """At each n, the sum over the seeds of a count."""
+        return self[name].sum(axis=1)
+
+    def replicates(self, name: str) -> list[Floats]:
+        """An array for each n, seed after seed. A replicate that is failed, pending or not asked for is NaN."""
+        if len(self.n) * prod(len(self[dim]) for dim in ("seed", "replicate")) <= _READ_AT_ONCE:
+            return list(self[name].reshape(len(self.n), -1))
+        return [self.rows.read(name, self.at, n=slice(i, i + 1)).ravel() for i in range(len(self.n))]
+
+    def basis(self, metric: str) -> Basis:
+        conditional = self.replicates(_CONDITIONAL[metric]) if metric in _CONDITIONAL else None
+        return choose_basis(self.replicates(metric), conditional)
+
     def draws(self, name: str) -> Floats:
-        """Shape (n, draws), with the seeds pooled. An unfinished draw is NaN."""
-        return self[name].reshape(len(self.n), -1)
+        """Shape (n, draws). Those of a risk are conditional, where they exist and pass the self-check."""
+        return np.array(self.basis(name).draws)
 
     def mean(self, name: str) -> Floats:
         """The mean of the finished draws at each n."""
-        return np.ma.masked_invalid(self.draws(name)).mean(axis=1).filled(np.nan)
+        return np.array([row.mean() if len(row) else np.nan for row in map(finished, self.basis(name).draws)])
 
-    def upper_bound(self, name: str) -> Floats:
-        """At each n with nothing but zeros, a 95% upper bound on the mean of a risk in [0, 1]. Else NaN."""
-        zeros = np.sum(self.draws(name) == 0, axis=1).clip(1)
-        return np.where(self.mean(name) == 0, 1 - 0.05 ** (1 / zeros), np.nan)
+    def floor(self, metric: str) -> Floats | None:
+        """The least mean that any rule can have at each n, where that is known."""
+        name = _FLOORS.get(metric, "")
+        return self[name] if name in self and not np.isnan(self[name]).any() else None
 
     @property
-    def position(self) -> Floats:
-        """Where the mean risk stands at each n, from the floor (0) to chance (1)."""
-        return (self.mean("excess_risk") - self["floor"]) / (self["chance"] - self["floor"])
+    def landmarks(self) -> dict[str, Floats]:
+        """The exactly known excess risks between which every rule stands, from the least to the greatest."""
+        return {} if self.floor("excess_risk") is None else {name: self[name] for name in ("floor", "chance")}
 
-    def exponent(self, metric: str) -> float:
-        return float(self["exponent"][list(self["metric"]).index(metric)])
+    def position_of(self, risks: Floats) -> Floats:
+        """Where excess risks stand at each n, from the first landmark (0) to the last (1)."""
+        low, high = self.landmarks.values() or (np.nan, np.nan)
+        return (risks - low) / (high - low)
+
+    @property
+    def repeats(self) -> bool:
+        """Whether it only copies another row, along a swept name that it does not depend on."""
+        return bool(self["repeats"])
+
+    @property
+    def ignored(self) -> set[str]:
+        """The swept names that it does not depend on."""
+        swept = set(self.rows.study.get("sweep", ()))
+        return swept - set(self["depends_on"].split()) if swept and not self.skipped else set()
 
     @property
     def skipped(self) -> str | None:
         status = self["status"].flat[0]
         return status.removeprefix("skipped: ") if status.startswith("skipped") else None
+
+    # The rest reads what `analysed` has stored.
+
+    def means(self, metric: str) -> Means:
+        return Means(*(self.of(metric, name) for name in MEANS))
+
+    def slopes(self, metric: str) -> Floats:
+        """The exponent from the n before, with its interval: shape (3, n). It skips an n with no interval."""
+        return np.array([self.of(metric, name) for name in SLOPES])
+
+    def upper_bound(self, metric: str) -> Floats:
+        return self.means(metric).upper_bound
+
+    @property
+    def position(self) -> Floats:
+        return self["position"]
+
+    @property
+    def shells(self) -> Floats:
+        """The mean excess risk in each dyadic shell: shape (n, shell)."""
+        conditional = "excess_risk" in self["metric"] and self.of("excess_risk", "basis") == "conditional"
+        risks = np.ma.masked_invalid(self["conditional_shell_risk" if conditional else "shell_risk"])
+        return risks.mean(axis=1).filled(np.nan)
 
 
 def check_word(word: str, known: Iterable[str]) -> None:
@@ -66,27 +203,5 @@ def study_of(dataset: xr.Dataset) -> dict[str, Any]:
 
 
 def each_series(dataset: xr.Dataset) -> Iterator[Series]:
-    """In the order of estimator, alpha, beta and d."""
-    dataset, ROW = upgraded(dataset), row_dims(study_of(dataset))
-    wanted = {
-        name: variable.dims
-        for name, variable in variables_of(study_of(dataset)).items()
-        if name != "depends_on" and (name not in LANDMARKS or name in dataset)
-    }
-    used = dict.fromkeys(dim for dims in wanted.values() for dim in dims)
-    for name in (*used, *wanted):
-        if name not in dataset.variables or dataset[name].size == 0:
-            raise ValueError(
-                f"the dataset has no {name} left; narrow it with .sel, and drop or average nothing"
-            )
-    if "n" in dataset.dims and not dataset.indexes["n"].is_monotonic_increasing:
-        dataset = dataset.sortby("n")
-    axes = {dim: np.atleast_1d(dataset[dim].values) for dim in used}
-    # `set_dims` gives back the dimensions that selecting a single value removed.
-    arrays = {name: dataset[name].variable.set_dims(dims).values for name, dims in wanted.items()}
-    for at in np.ndindex(*(len(axes[dim]) for dim in ROW)):
-        label, *cell = (axes[dim].tolist()[i] for dim, i in zip(ROW, at, strict=True))
-        values = {
-            name: array[at if "estimator" in wanted[name] else at[1:]] for name, array in arrays.items()
-        }
-        yield Series(label, Cell(zip(ROW[1:], cell, strict=True)), axes | values)
+    """In the order of estimator, alpha, beta, d and the swept names."""
+    return iter(Rows(dataset))

@@ -40,7 +40,16 @@ OF_REPLICATES = {
 
 OF_SHELLS = dict.fromkeys(("shell_risk", "conditional_shell_risk"), Variable((*JOB, "shell")))
 
+DESCRIBED = {
+    **dict.fromkeys(("known_limit", "least_exponent", "greatest_exponent"), Variable(("metric",))),
+    "lasting_cause": Variable(("metric",), ""),
+    **dict.fromkeys(("window_growth", "exact_decay", "theorem_1", "constant"), Variable(())),
+    "log_power": Variable((), 0.0),
+}
+"""What is known of a row without simulating it."""
+
 OF_ROWS = {
+    **DESCRIBED,
     **OF_SHELLS,
     "status": Variable(JOB, ""),
     "wanted": Variable(JOB, 0),

@@ -1,7 +1,12 @@
-"""The verdict on a rate, with one sentence that says why and what would settle it."""
+"""The verdict on a rate, with its ground as a code and values.
 
-from math import ceil, isnan, log
-from typing import NamedTuple
+What is known comes first: a tuning that levels off or cannot reach the exponent, then a predicted curve that
+tracks the measurements. Where only the curve is known, the verdict speaks of the measured sizes, and a slope
+that may still be falling gets no credit.
+"""
+
+from math import isnan, log
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -10,131 +15,179 @@ from fastrates.results.fits import Fit
 from fastrates.results.means import FEWEST_NONZERO
 from fastrates.study.limits import SAMPLE_SIZE
 
-TRACKING = 0.25
-"""How far a measured risk may lie from the predicted one, beyond its own interval, and still be tracked."""
+FAILING = 0.01
+"""The share of a row's replicates that may fail. At a single n it is ten times that."""
+FLAT = 0.02
+"""A curve whose slope is within this of zero, and surely within twice this, has stopped falling."""
+ONE_SIDED = 1.645 / 1.96
+FURTHER = 100
+"""How many times the largest measured n a reason suggests."""
+
+Remark: TypeAlias = dict[str, Any]
+"""A `code`, and the values that its sentence needs."""
 
 
 class Verdict(NamedTuple):
     verdict: str
-    reason: str
+    ground: Remark
+    limit: float = np.nan
+    """Where the error levels off, if that is known."""
 
 
-class _Outlook(NamedTuple):
-    """Whether a larger n brings a rate to the theory, and how that is known."""
-
-    settles: bool
-    why: str
+def remark(code: str, **values: Any) -> Remark:
+    return {"code": code} | {name: np.asarray(value).item() for name, value in values.items()}
 
 
-def size(n: float) -> str:
-    return f"{n:.0f}" if n < 1e5 else f"{n:.2g}".replace("e+0", "e").replace("e+", "e")
-
-
-def _more_seeds(evidence: Evidence, factor: float) -> str:
-    """How many seeds multiply the replicates by `factor`."""
-    more = max(1, ceil(float(f"{len(evidence.series['seed']) * (factor - 1):.2g}")))
-    return f"about {more} more seed{'s' * (more > 1)}"
+def _verdict(verdict: str, code: str, **values: Any) -> Verdict:
+    return Verdict(verdict, remark(code, **values), values.get("limit", np.nan))
 
 
 def judge(evidence: Evidence) -> Verdict:
-    series, metric = evidence.series, evidence.metric
+    series, fit = evidence.series, evidence.fit
     if series.skipped:
-        return Verdict("skipped", f"no such member: {series.skipped.rstrip('.')}")
-    if not evidence.counts.any() and not np.isnan(series["excess_risk"]).all():
-        return Verdict("no_theory", "the rule gives no probabilities, so it has no such error")
+        return _verdict("skipped", "no_member", why=series.skipped.rstrip("."))
+    if not evidence.counts.any() and any(status.startswith("done") for status in series["status"].flat):
+        return _verdict("no_theory", "no_probabilities")
+    failed = series.total("failures")
+    tried = failed + evidence.counts
+    if failed.sum() > FAILING * tried.sum() or (failed > 10 * FAILING * tried).any():
+        return _verdict("inconclusive", "too_many_failures")
+    if cause := evidence.known("lasting_cause"):
+        limit = {} if isnan(evidence.known("known_limit")) else {"limit": evidence.known("known_limit")}
+        return _verdict("levels_off", f"lasting_{cause}", **limit)
+    if flat := _flat(evidence):
+        return flat
     if isnan(evidence.theory):
-        advice = ", which `expect` would set" * (metric == "excess_risk")
-        return Verdict("no_theory", f"there is no exponent to compare with{advice}")
+        return _verdict(
+            "no_theory", "no_exponent" if evidence.metric == "excess_risk" else "no_such_exponent"
+        )
     if (sizes := np.count_nonzero(evidence.counts)) < 3:
-        return Verdict("inconclusive", f"a verdict needs 3 sample sizes, and there are results at {sizes}")
-    if evidence.fit is None or evidence.used.sum() < 3:
-        return Verdict("inconclusive", _too_sparse(evidence))
-    return (_judge_exponential if evidence.exponential else _judge_power)(evidence, evidence.fit)
+        return _verdict("inconclusive", "few_sizes", sizes=sizes)
+    if fit is None or len(fit.n) < 3:
+        return _too_sparse(evidence)
+    return (_judge_exponential if evidence.exponential else _judge_power)(evidence, fit)
 
 
-def _too_sparse(evidence: Evidence) -> str:
-    if not (evidence.draws > 0).any():
-        return "every replicate is zero, so there is no rate to fit unless a smaller n gives mistakes"
-    first = int(evidence.sparse.argmax())
-    nonzero = int(np.sum(evidence.draws[first] > 0))
-    problem = (
-        f"a fit needs {FEWEST_NONZERO} nonzero risks and n = {size(evidence.series.n[first])} has {nonzero}"
-    )
-    return f"{problem}, so use smaller n or {_more_seeds(evidence, 4 * FEWEST_NONZERO / max(nonzero, 1))}"
+def _flat(evidence: Evidence) -> Verdict | None:
+    """A curve that has stopped falling, unless it is known to converge or the theory is as flat."""
+    fit = evidence.firm_fit
+    if (
+        not fit
+        or len(fit.n) < 3
+        or evidence.sparse.any()
+        or evidence.converges
+        or evidence.theory <= 4 * FLAT
+    ):
+        return None
+    upper = fit.rate_on(fit.halves[1])
+    if abs(upper.value) > FLAT or abs(upper.value) + upper.half > 2 * FLAT:
+        return None
+    return _verdict("levels_off", "flat", n=fit.n[fit.halves[1]][0], limit=np.exp(fit.means.value[-1]))
+
+
+def _too_sparse(evidence: Evidence) -> Verdict:
+    if not any(row.any() for row in evidence.draws):
+        return _verdict("inconclusive", "all_zero")
+    first = evidence.sparse.argmax()
+    nonzero = np.count_nonzero(evidence.draws[first])
+    needed = evidence.counts[first] * 4 * FEWEST_NONZERO / max(nonzero, 1)
+    return _verdict("inconclusive", "sparse", n=evidence.series.n[first], nonzero=nonzero, replicates=needed)
 
 
 def _judge_power(evidence: Evidence, fit: Fit) -> Verdict:
-    rate, theory, tolerance = fit.rate, evidence.theory, evidence.tolerance
-    distance, half, target = abs(rate.value - theory), rate.high - rate.value, f"{theory:.3f} ± {tolerance:g}"
-    if distance + half <= tolerance:
-        return Verdict("agrees", f"the interval lies within {target}")
-    if distance - half <= tolerance:
+    rate, theory, tolerance = evidence.rate, evidence.theory, evidence.tolerance
+    distance, above = abs(rate.value - theory), rate.value > theory
+    band = {"theory": theory, "tolerance": tolerance}
+    ceilings = {"tuning": evidence.known("greatest_exponent"), "prediction": evidence.predicted_slope}
+    for source, ceiling in ceilings.items():
+        if ceiling < evidence.exponent - tolerance:
+            verdict = "inconclusive" if rate.low > theory + tolerance else "slower"
+            return _verdict(verdict, f"slow_{source}", exponent=ceiling, **band)
+    if distance + rate.half <= tolerance:
+        return _still_falling(evidence, fit) or _verdict("agrees", "within", **band)
+    if distance - rate.half <= tolerance:
         # The interval has to fit between the true rate and the nearer end of the tolerance. While it still
         # holds the theory, the estimate says little about that room.
-        room = tolerance / 2 if distance < half else max(abs(tolerance - distance), tolerance / 4)
-        needed = _more_seeds(evidence, 1.5 * max(1, half / room) ** 2)
-        reason = f"the interval straddles an end of {target}, and {needed} would probably settle it"
-        return Verdict("inconclusive", reason)
-    outlook = _by_forecast(evidence, fit) or _by_drift(fit, theory, tolerance)
-    side = f"the rate lies {'above' if rate.value > theory else 'below'} {target}"
-    if outlook.settles:
-        return Verdict("preasymptotic", f"{side}, but {outlook.why}")
-    if rate.value > theory:
-        return Verdict("faster", f"{side}, which an upper bound allows, and {outlook.why}")
-    return Verdict("slower", f"{side}, and {outlook.why}")
+        room = tolerance / 2 if distance < rate.half else max(abs(tolerance - distance), tolerance / 4)
+        return _verdict("inconclusive", "straddles", precision=0.8 * min(room, rate.half), **band)
+
+    band["above"] = above
+    if forecast := evidence.forecast:
+        outside = np.abs(forecast.slopes - evidence.exponent) > tolerance
+        if not outside[-1]:
+            settled = forecast.n[np.flatnonzero(np.r_[True, outside])[-1]]
+            return _verdict("preasymptotic", "predicted", n=max(settled, 2 * fit.n[-1]), **band)
+        if above and evidence.predicted_slope > theory:
+            return _verdict("faster", "fast_prediction", exponent=evidence.predicted_slope, **band)
+    return _by_drift(evidence, fit, band)
 
 
-def _by_forecast(evidence: Evidence, fit: Fit) -> _Outlook | None:
-    """None where there is no prediction, it misses the measurements, or it is still on the move far out."""
-    forecast, upper = evidence.forecast, fit.halves[1]
-    with np.errstate(divide="ignore"):
-        _, low, high = fit.means.each()[:, upper] / evidence.series["predicted_risk"][evidence.used][upper]
-    if forecast is None or not ((high >= 1 - TRACKING) & (low <= 1 / (1 - TRACKING))).all():
+def _further(fit: Fit) -> float:
+    return FURTHER * fit.n[-1]
+
+
+def _still_falling(evidence: Evidence, fit: Fit) -> Verdict | None:
+    """Withhold credit from a slope that falls by over twice the tolerance across the sizes.
+
+    Where the error is known to converge, that fall has to be measured. Where only the curve is known, it has to
+    be ruled out. A floor bends the curve by itself, and a right tuning tells where the slope ends.
+    """
+    settles = abs(evidence.predicted_slope - evidence.exponent) <= evidence.tolerance
+    if evidence.floor is not None or evidence.rightly_tuned or settles:
         return None
-    outside = np.abs(forecast.slopes - evidence.theory) > evidence.tolerance
-    if not outside[-1]:
-        settled = max(forecast.n[np.flatnonzero(np.r_[True, outside])[-1]], fit.n[upper][0])
-        sizes = f"n from {size(settled)} to {size(100 * settled)}"
-        return _Outlook(True, f"the predicted curve tracks it and settles on the theory for {sizes}")
-    if isnan(evidence.limit):
-        return None
-    where = f"{evidence.limit:.3f} by n = {size(100 * forecast.n[-1])}"
-    return _Outlook(False, f"the predicted slope steadies at {where}, so no larger n brings it to the theory")
+    fall, most = fit.fall, 2 * evidence.tolerance
+    late = not evidence.converges and fit.last_fall.low > evidence.tolerance
+    if late or (fall.value > most and fall.low > 0):
+        first, last = fit.local_slopes()[0, [0, -1]]
+        return _verdict("inconclusive", "falling", first=first, last=last, n=_further(fit))
+    if not evidence.converges and fall.value + ONE_SIDED * fall.half > most:
+        room = most / 2 if fall.low < 0 else max(most - fall.value, most / 4)
+        precision = 0.8 * fit.rate.half * min(1, room / (ONE_SIDED * fall.half))
+        return _verdict("inconclusive", "may_be_falling", fall=fall.high, precision=precision)
+    return None
 
 
-def _by_drift(fit: Fit, theory: float, tolerance: float) -> _Outlook:
-    side, further = np.sign(fit.rate.value - theory), f"n up to {size(100 * fit.n[-1])}"
-    if max(side * fit.drift.low, side * fit.drift.high) >= 0:
-        return _Outlook(False, f"it shows no drift toward the theory, which {further} would test")
-    lower, upper = (fit.rate_on(half) for half in fit.halves)
-    if max(side * (upper.low - theory), side * (upper.high - theory)) < -tolerance:
-        return _Outlook(False, f"it drifts through the theory and out again, which {further} would test")
-    before, after, settled = (
-        side * (lower.value - theory),
-        side * (upper.value - theory),
-        fit.n[fit.halves[1]][0],
-    )
-    if after > tolerance:
-        # The gap is taken to shrink by the same factor with each like step in log n.
-        start, end = (fit.x[half].mean() for half in fit.halves)
-        reached = end + (end - start) * log(tolerance / after) / log(after / before)
-        if reached > log(SAMPLE_SIZE):
-            return _Outlook(False, f"it drifts too slowly to reach the theory by n = {size(SAMPLE_SIZE)}")
-        settled = np.exp(reached)
-    return _Outlook(
-        True, f"it drifts toward the theory, and if that goes on reaches it from about n = {size(settled)}"
-    )
+def _by_drift(evidence: Evidence, fit: Fit, band: dict[str, Any]) -> Verdict:
+    """A rate beyond the tolerance, which no prediction accounts for."""
+    theory, tolerance, side = evidence.theory, evidence.tolerance, 1 if band["above"] else -1
+    drift, further = fit.drift, _further(fit)
+    approaching = max(side * drift.low, side * drift.high) < 0
+    if evidence.rightly_tuned:
+        verdict, code = ("preasymptotic", "tuned") if approaching else ("inconclusive", "tuned_but_apart")
+        return _verdict(verdict, code, n=further, **band)
+    if approaching:
+        end, upper = fit.destination(), fit.rate_on(fit.halves[1])
+        if theory - tolerance <= end.low and end.high <= theory + tolerance:
+            return _verdict("preasymptotic", "dying_drift", slope=end.value, n=further, **band)
+        if upper.high < theory - tolerance and band["above"]:
+            return _verdict("slower", "fallen_through", slope=upper.value, n=further, **band)
+        # The drift matters if it would close the gap by the largest n that a study can have.
+        gap = side * (upper.value - theory) - tolerance
+        reach = abs(drift.value) / fit.stride * (log(SAMPLE_SIZE) - fit.x[fit.halves[1]].mean())
+        ends_beyond = min(side * (end.low - theory), side * (end.high - theory)) > tolerance
+        if gap < reach and not ends_beyond:
+            return _verdict("inconclusive", "approaching", drift=drift.value, n=further, **band)
+    if band["above"] and (falling := _still_falling(evidence, fit)):
+        return falling
+    if abs(fit.fall.value) <= tolerance:
+        code = "steady"
+    elif drift.low < 0 < drift.high:
+        code = "noisy_drift"
+    else:
+        code = "short_drift" if approaching else "receding"
+    return _verdict("faster" if band["above"] else "slower", code, drift=drift.value, n=further, **band)
 
 
 def _judge_exponential(evidence: Evidence, fit: Fit) -> Verdict:
-    wins = fit.exponential_wins()
-    if fit.rate.low > 0 and wins > 0.5:
-        return Verdict("agrees", "the constant c is positive, and exp(-cn) fits better than a power law")
-    if fit.rate.high <= 0:
-        return Verdict("slower", "the risk does not fall with n, so check the tuning")
-    if fit.rate.low > 0 and wins <= 0.05:
-        advice = f"so check that the window does not shrink, or try n up to {size(4 * fit.n[-1])}"
-        return Verdict("slower", f"a power law fits better than exp(-cn), {advice}")
-    return Verdict(
-        "inconclusive", f"noise hides which model fits, and {_more_seeds(evidence, 4)} may settle it"
-    )
+    wins, rate = fit.exponential_wins(), evidence.rate
+    if (growth := evidence.series["window_growth"]) < 0.99:
+        return _verdict("slower", "shrinking_window", growth=growth)
+    if rate.high <= 0:
+        return _verdict("slower", "not_falling")
+    if rate.low > 0 and wins <= 0.05:
+        return _verdict("slower", "power_wins", n=4 * fit.n[-1])
+    if rate.low <= 0 or wins <= 0.5:
+        return _verdict("inconclusive", "either_model")
+    if not evidence.converges and fit.last_fall.low > rate.value / 2:
+        return _verdict("inconclusive", "decay_slows", n=4 * fit.n[-1])
+    return _verdict("agrees", "exponential_wins")

@@ -1,0 +1,127 @@
+"""How many replicates each n of a row needs for the interval that the study asks for.
+
+The rule is a pure function of the replicates so far, so a run gives the same counts however it is interrupted.
+Every count and cap is a total for one n, over all seeds. This module needs NumPy alone.
+
+A rate is Σ w·log mean, with variance Σ w²·cv²/N. The least cost for a given variance has N ∝ |w|·cv/√cost
+(Neyman). Each round aims somewhat below the target. A row then seldom stops just because its variance came
+out low, which would spoil the coverage, and seldom needs a third round.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from fastrates.arrays import Floats
+from fastrates.results.means import Draws, LogMeans, finished, fittable, slope_weights, variation
+from fastrates.results.selfcheck import choose_basis
+
+Z = 1.96
+MARGIN = 1.25
+"""How many times the estimated need a round asks for."""
+FIRST_SECONDS = 0.05
+FIRST = {True: (12, 64), False: (48, 256)}
+"""The least and the most that the first round draws at one n, with and without the conditional risk."""
+GROWTH = 32
+"""The most that one round multiplies a count by, since a few replicates give only a rough variance."""
+PATIENCE = 4096
+PATIENCE_SECONDS = 60
+"""An n with too few nonzero risks is given up at so many replicates, or at so much computing."""
+
+
+def first_counts(costs: Sequence[float], cap: int, conditional: bool) -> list[int]:
+    """The first round. `costs` are the seconds of one replicate at each n."""
+    least, most = FIRST[conditional]
+    affordable = 2 ** np.floor(np.log2(FIRST_SECONDS / np.asarray(costs, float)))
+    return np.minimum(affordable.clip(least, most), cap).astype(int).tolist()
+
+
+def next_counts(
+    n: Sequence[float],
+    realised: Draws,
+    conditional: Draws | None,
+    costs: Sequence[float],
+    precision: float,
+    cap: int,
+    exponential: bool,
+) -> list[int]:
+    """The counts after one more round. They are the present ones if the row is settled, or cannot be."""
+    sizes, seconds = np.asarray(n, float), np.asarray(costs, float)
+    counts = np.array([len(row) for row in realised])
+    draws = [finished(row) for row in choose_basis(realised, conditional).draws]
+    sound, firm = np.array([len(row) for row in draws]), fittable(draws)
+    # Where most replicates fail, more of them would fail too.
+    caps = np.where(2 * sound < counts, counts, np.maximum(cap, counts))
+
+    sparse = (sound > 0) & ~firm
+    patience = np.minimum(caps, (PATIENCE_SECONDS / seconds).clip(FIRST[False][1], PATIENCE))
+    wanted = counts.astype(float)
+    if sparse.any():
+        # A fit ends or fails at the first such n, so the later ones can wait.
+        first = sparse.argmax()
+        wanted[first] = max(counts[first], min(4 * counts[first], int(patience[first])))
+        if not exponential:
+            return wanted.astype(int).tolist()
+        firm[first:] = False
+
+    if firm.any():
+        kept = [row for row, is_firm in zip(draws, firm, strict=True) if is_firm]
+        weights = _weights(sizes[firm], exponential)
+        halves = half_widths(LogMeans(kept), sizes[firm], exponential)
+        variances = np.array([variation(row) ** 2 for row in kept]) * counts[firm] / sound[firm]
+        for weight, half in zip(weights[halves > precision], halves[halves > precision], strict=True):
+            # The bootstrap's critical value falls towards the normal one as the counts grow.
+            critical = np.sqrt(Z * max(Z, min(half / np.sqrt(weight**2 @ (variances / counts[firm])), 2 * Z)))
+            target = min((precision / critical) ** 2, weight**2 @ (variances / counts[firm])) / MARGIN
+            needed = _allocate(weight, variances, seconds[firm], target, counts[firm], caps[firm])
+            wanted[firm] = np.maximum(wanted[firm], np.minimum(needed, GROWTH * counts[firm]))
+    return wanted.astype(int).tolist()
+
+
+def estimated_counts(
+    n: Sequence[float],
+    cvs: Sequence[float],
+    costs: Sequence[float],
+    precision: float,
+    cap: int,
+    exponential: bool,
+    conditional: bool,
+) -> list[int]:
+    """The counts at which a row would probably end, if one replicate has these coefficients of variation."""
+    first = np.array(first_counts(costs, cap, conditional))
+    variances, target = np.nan_to_num(cvs) ** 2, (precision / Z) ** 2 / MARGIN
+    counts = [
+        _allocate(weight, variances, np.asarray(costs, float), target, first, np.full(len(first), cap))
+        for weight in _weights(np.asarray(n, float), exponential)
+    ]
+    return np.max(counts, axis=0).astype(int).tolist()
+
+
+def half_widths(means: LogMeans, n: Floats, exponential: bool) -> Floats:
+    """What `precision` bounds: the half-width of the exponent, or the relative one of each mean."""
+    value, _, high = means.intervals(_weights(n, exponential))
+    return np.expm1((high - value).clip(max=700)) if exponential or len(n) == 1 else high - value
+
+
+def _weights(n: Floats, exponential: bool) -> Floats:
+    return np.eye(len(n)) if exponential or len(n) == 1 else slope_weights(np.log(n))[None]
+
+
+def _allocate(
+    weights: Floats, variances: Floats, costs: Floats, target: float, least: Floats, caps: Floats
+) -> Floats:
+    """The cheapest counts between `least` and `caps` that bring Σ weight²·variance/count down to `target`."""
+    loads = weights**2 * variances
+    # The middle sizes count for nothing in a rate, but a verdict needs them to tell how the curve bends.
+    bends = np.count_nonzero(weights) > 1 and np.mean(weights**2) / 2
+    shares = np.sqrt((weights**2 + bends) * variances / costs)
+    if not shares.any():
+        return least
+    scales = 1.02 ** np.arange(2500) / shares.max()
+    counts = np.ceil(scales[:, None] * shares).clip(least, caps)
+    reached = (loads / counts).sum(axis=1)
+    if reached[-1] > target:
+        # The caps rule the target out. Stop where the sizes that could still grow add little.
+        capped = np.where(counts == caps, loads / counts, 0).sum(axis=1)
+        return counts[np.argmax(reached <= MARGIN * capped + 1e-300)]
+    return counts[np.argmax(reached <= target)]

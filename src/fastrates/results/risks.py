@@ -1,0 +1,33 @@
+"""The table of risks: one row for each estimator, cell and n."""
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from fastrates.results.analysis import analysed, summarised, table_of
+from fastrates.results.series import Rows, check_word
+
+
+def risk_table(dataset: xr.Dataset) -> pd.DataFrame:
+    """The excess, Bayes and total risks of a dataset, or of any part selected from it, as in `risks.csv`."""
+    return stored_risks(analysed(dataset))
+
+
+def stored_risks(dataset: xr.Dataset) -> pd.DataFrame:
+    """The risks that were averaged when the dataset was made. Skipped cells are left out."""
+    rows = Rows(summarised(dataset))
+    check_word("excess_risk", rows.coords["metric"])
+    curves = list(rows)
+    excess, _, _, error, count = map(np.array, zip(*(s.means("excess_risk") for s in curves), strict=True))
+    bayes, bayes_error = (rows.whole(name).reshape(excess.shape) for name in ("bayes_risk", "bayes_risk_se"))
+    columns = {
+        "excess_risk": excess,
+        "excess_risk_se": error,
+        "bayes_risk": bayes,
+        "risk": bayes + excess,
+        "risk_se": np.hypot(error, bayes_error),
+        "replicates": count,
+        "failed": [series.total("failures") for series in curves],
+    }
+    kept = np.repeat([not series.skipped for series in curves], excess.shape[1])
+    return table_of(rows, "n", columns)[kept].reset_index(drop=True)

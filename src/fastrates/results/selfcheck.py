@@ -1,0 +1,79 @@
+"""Whether the realised values of a metric bear out the conditional ones, which have the same mean.
+
+Realised risks are skewed and often zero, so their mean usually lies a little below the truth and now and then
+far above it. A t-test would take either for a fault. Each side therefore has a test of its own, on the ratios
+R of realised values to the conditional mean, which are never negative and average 1:
+
+    too high   Π(1 + λ(R − 1)) has a mean of at most 1 for 0 ≤ λ ≤ 1, so Markov's inequality bounds it
+    too low    P(mean R ≤ 1 − t) ≤ exp(−N t²/(2 E R²)), with a generous value for E R²
+
+Both run at each n, and on all n together.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from fastrates.arrays import Floats
+from fastrates.results.means import Draws, relative_blocks, variation
+
+FALSE_ALARM = 1e-5
+SLACK = 0.01
+"""The relative error that the approximations behind a conditional value may have."""
+FEWEST_FOR_SHAPE = 30
+"""With fewer nonzero values, all that is known of E R² is that a risk is at most 1."""
+UNSEEN_TAIL = 4
+"""E R² is taken to be this many times what the replicates show."""
+_STAKES = 0.9 * 0.5 ** np.arange(10)
+
+
+class Basis(NamedTuple):
+    """The values that means and rates use."""
+
+    draws: Draws
+    conditional: bool = False
+    mismatch: float = np.nan
+    """The realised mean over the conditional one, if they differ beyond chance."""
+
+
+def choose_basis(realised: Draws, conditional: Draws | None) -> Basis:
+    """The conditional values, if there are any and they pass the check. Otherwise the realised ones."""
+    if conditional is None or all(np.isnan(row).all() for row in conditional):
+        return Basis(realised)
+    # A replicate that has only a realised value keeps it, which is as unbiased.
+    filled = [
+        np.where(np.isnan(row), real, row) if np.isnan(row).any() else row
+        for real, row in zip(realised, conditional, strict=True)
+    ]
+    mismatch = _mismatch(realised, filled)
+    return Basis(filled, True) if np.isnan(mismatch) else Basis(realised, False, mismatch)
+
+
+def _mismatch(realised: Draws, conditional: Draws) -> float:
+    ratios, gains, precisions = [], [], []
+    for real, expected in zip(realised, conditional, strict=True):
+        if (missing := np.isnan(real)).any():
+            real, expected = real[~missing], expected[~missing]
+        if not len(real):
+            continue
+        mean = max(expected.mean(), 1e-200)
+        ratios.append(real.mean() / mean)
+        blocks = ratios[-1] * (1 + relative_blocks(real, 1024)) if real.any() else real[:1]
+        gains.append(np.log1p(_STAKES[:, None] * (blocks / (1 + SLACK) - 1)).sum(axis=1))
+        precisions.append(len(real) / _second_moment(real, mean))
+    ratio, gain, precision = np.array(ratios), np.array(gains), np.array(precisions)
+    # The last entry of each is that of all n together.
+    pooled = np.average(ratio, weights=precision)
+    high = np.vstack([gain, gain.sum(axis=0)]).max(axis=1) - np.log(len(_STAKES))
+    low = np.r_[precision, precision.sum()] * (1 - SLACK - np.r_[ratio, pooled]).clip(0) ** 2 / 2
+    evidence = np.maximum(high, low)
+    if evidence.max() < np.log(2 * len(evidence) / FALSE_ALARM):
+        return np.nan
+    return float(ratio[evidence[:-1].argmax()])
+
+
+def _second_moment(realised: Floats, mean: float) -> float:
+    bound = max(1.0, 1 / mean)
+    if np.count_nonzero(realised) < FEWEST_FOR_SHAPE:
+        return bound
+    return min(bound, UNSEEN_TAIL * (1 + variation(realised) ** 2))
