@@ -104,7 +104,7 @@ def test_a_bandwidth_does_not_shrink_across_a_gap():
 
 
 def test_tuning_may_be_arithmetic_in_the_cell():
-    params = {"n_neighbors": {"scale": "1/2", "exponent": "2*beta/(2*beta+d)", "round": "true"}, "p": "1"}
+    params = {"n_neighbors": {"scale": "1/2", "exponent": "2*beta/(2*beta+d)", "round": "true"}, "p": 1}
     job = job_of(n=10**5, estimators={"name": "sklearn.neighbors:KNeighborsClassifier", "params": params})
     assert job.rule.params == {"n_neighbors": 5000, "p": 1}
 

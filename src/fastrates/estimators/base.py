@@ -8,13 +8,13 @@ from unicodedata import normalize
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import AfterValidator, StringConstraints
+from pydantic import AfterValidator, Field, StringConstraints
 
 from fastrates.arrays import Chunks, Floats
 from fastrates.estimators.expect import Expected
 from fastrates.families.base import Family
 from fastrates.theory import Exponents, plug_in_exponents
-from fastrates.typed import Settings
+from fastrates.typed import Number, Settings
 
 Name = Annotated[
     str,
@@ -109,6 +109,8 @@ class Estimator(Settings):
     expect: Expected | None = None
     oracle: str | None = None
     """The swept name whose best value at each n makes a further row."""
+    constant: Annotated[Number, Field(gt=0)] | None = None
+    """The limit of the excess risk, up to a factor that is the same for all rows that give one."""
 
     @abstractmethod
     def rule(self, family: Family) -> Rule:

@@ -1,102 +1,166 @@
-"""`knn`: the mean label of the exact k nearest neighbours, k = n^(2b/(2b+d)), b = min(β, 1).
+"""`knn`: a mean of the labels of the exact k nearest neighbours, k = n^(2b/(2b+d)).
 
-With thousands of neighbours a tree spends its time keeping them in order, and the mean needs no order. So
-sort the sample by x_1, take the slab about a query that holds a ball with k points, and find the ball's
-radius by counting, which vectorises. Points that tie for the last place share it.
+b is min(β, 1), or min(β, 2) where the density is smooth. The weights are equal, or Samworth's, which minimise
+the asymptotic excess risk. Rank i ≤ k then has
+
+    w_i = (1 + d/2 − d·(i^(1+2/d) − (i−1)^(1+2/d)) / (2·k^(2/d))) / k.
+
+Points at equal distances share the weights of their ranks equally, and an even vote goes to class 1.
 """
 
 from dataclasses import dataclass
-from math import isinf
+from math import log2
+from typing import Annotated, Any, Literal
 
 import numpy as np
+from numpy.typing import NDArray
 
 from fastrates.arrays import Floats
-from fastrates.compiled import kernel
 from fastrates.estimators.base import LocalAverage, Prediction, Rule, WholeSampleRule, plug_in
-from fastrates.estimators.sorting import sorted_columns
-from fastrates.estimators.tuning import PositiveTuning, Tuned
+from fastrates.estimators.local_polynomial import Bandwidth
+from fastrates.estimators.sorted_line import Line
+from fastrates.estimators.tuning import PositiveTuning
 from fastrates.families.base import Family
+from fastrates.typed import AnyCase
+
+Weighting = Literal["uniform", "optimal"]
 
 
 class Neighbours(LocalAverage):
-    k: Tuned = PositiveTuning()
+    k: Bandwidth = PositiveTuning()
+    weights: Annotated[Weighting, AnyCase] = "uniform"
+
+    @staticmethod
+    def smoothness(family: Family) -> float:
+        return min(family.assumed_beta, 2 if family.smooth_density else 1)
 
     def rule(self, family: Family) -> Rule:
-        b = self.smoothness(family)
-        default = (0.1, 1) if isinf(family.alpha) else (1, 2 * b / (2 * b + family.d))
-        if (k := self.k.count(family, *default)) > family.n:
+        if self.k == "cv":
+            return CrossValidatedNeighbours(self.weights)
+        b, d = self.smoothness(family), family.d
+        scale, exponent = (0.1, 1) if family.has_gap else (1, 2 * b / (2 * b + d))
+        if self.weights == "optimal":
+            scale *= (2 * (d + 4) / (d + 2)) ** (d / (d + 4))  # the ratio of the two best k
+        if (k := self.k.count(family, scale, exponent)) > family.n:
             raise ValueError(f"k = {k} is more than n = {family.n}; lower k or raise n")
-        return NeighbourMean(k)
+        return NeighbourMean(k, self.weights)
 
 
 @dataclass(frozen=True)
 class NeighbourMean(WholeSampleRule):
     k: int
+    weights: Weighting = "uniform"
 
     version = "neighbour_mean/1"
 
+    @property
+    def is_linear(self) -> bool:
+        return True
+
     def fit_predict(self, X: Floats, y: Floats, queries: Floats, seed: int) -> Prediction:
-        columns = sorted_columns(X, y)
-        return plug_in(_neighbour_means(columns[:-1], columns[-1], np.ascontiguousarray(queries), self.k))
+        if X.shape[1] == 1 and self.weights == "uniform":
+            line = Line.of(X, y)
+            if (first := line.runs(queries[:, 0], self.k)) is not None:
+                return self._on_line(line, first)
+        return self._in_tree(X, y, np.ascontiguousarray(queries))
+
+    def _on_line(self, line: Line, first: NDArray[np.int64]) -> Prediction:
+        def weights(part: slice) -> Any:
+            places = np.lib.stride_tricks.sliding_window_view(line.order, self.k)[first[part]]
+            counts = np.full(len(places), self.k)
+            return _matrix(np.full(places.size, 1 / self.k), places.ravel(), counts, len(line.order))
+
+        return plug_in((line.ones[first + self.k] - line.ones[first]) / self.k, weights=weights)
+
+    def _in_tree(self, X: Floats, y: Floats, queries: Floats) -> Prediction:
+        from fastrates.estimators.neighbours import Tree
+
+        tree, ranked = Tree.of(X, y, self.k), self.weights == "optimal"
+        ranks, d = np.arange(self.k + 1.0), X.shape[1]
+        # Not yet scaled to 1, so that in d ≤ 2 they are exact, and so is an even vote.
+        totals = ranks * ((1 + d / 2) * self.k ** (2 / d) - d / 2 * ranks ** (2 / d)) if ranked else ranks
+        sums, radii, counts = tree.sums(queries, totals, ranked)
+
+        def weights(part: slice) -> Any:
+            values, places = tree.entries(queries[part], totals, ranked, radii[part], counts[part])
+            return _matrix(np.divide(values, totals[-1], out=values), places, counts[part], len(y))
+
+        return plug_in(sums / totals[-1], weights=weights)
 
     def seconds(self, n: int, d: int, queries: int) -> float:
-        return 1e-9 * (n * (15 + 5 * d) + queries * (400 + n * (self.k / n) ** (1 / d) * (1 + d / 4)))
+        if d == 1 and self.weights == "uniform":
+            return 1e-9 * (20 * n + 100 * queries)
+        return 1e-9 * n * (20 + 5 * d) + queries * _query_seconds(n, d, self.k, self.weights == "optimal")
+
+    def memory(self, n: int, d: int, queries: int) -> int:
+        return super().memory(n, d, queries) + 32 * n
 
 
-@kernel("f8[::1](f8[:, ::1], f8[::1], f8[:, ::1], i8)", fastmath={"reassoc"})
-def _neighbour_means(x: Floats, y: Floats, queries: Floats, k: int) -> Floats:
-    d, n = x.shape
-    means, squares, labels = np.empty(len(queries)), np.empty(n), np.empty(n)
-    half = min(n, k)  # the slab's half-width in points, carried over from the query before
-    for q in range(len(queries)):
-        query = queries[q]
-        middle = np.searchsorted(x[0], query[0])
+@dataclass(frozen=True)
+class CrossValidatedNeighbours(WholeSampleRule):
+    """Takes the k with the least leave-one-out squared error, and the larger of two that tie."""
+
+    weights: Weighting = "uniform"
+
+    version = "cross_validated_neighbours/1"
+
+    @property
+    def tuning(self) -> dict[str, Any]:
+        return {"k": "cv", **super().tuning}
+
+    def fit_predict(self, X: Floats, y: Floats, queries: Floats, seed: int) -> Prediction:
+        fit = NeighbourMean(self.best_k(X, y), self.weights).fit_predict(X, y, queries, seed)
+        return fit._replace(weights=None)  # k depends on the labels
+
+    def best_k(self, X: Floats, y: Floats) -> int:
+        """Search the grid from below, until it reaches twice the best k so far."""
+        (n, d), reach = X.shape, _first_reach(*X.shape)
+        grid = candidates(n, d)
         while True:
-            start, stop = max(0, middle - half), min(n, middle + half)
-            # No point outside the slab is nearer than `outside`.
-            below = (query[0] - x[0, start - 1]) ** 2 if start > 0 else np.inf
-            outside = min(below, (x[0, stop] - query[0]) ** 2 if stop < n else np.inf)
-            slab = squares[: stop - start]
-            slab[:] = 0
-            for j in range(d):
-                coordinate, centre = x[j, start:stop], query[j]
-                for i in range(len(slab)):
-                    slab[i] += (coordinate[i] - centre) ** 2
-            count = 0
-            for i in range(len(slab)):
-                count += slab[i] < outside
-            if count >= k:
-                break
-            half += 1 + half // 2
-        half = 1 + int(half * min(1.0, 1.3 * k / count) ** (1 / d))
+            ks = grid[grid <= reach]
+            errors = self.left_out_errors(X, y, ks)
+            best = int(ks[errors <= errors.min() * (1 + 1e-9) + 1e-9][-1])
+            if 2 * best <= reach or len(ks) == len(grid):
+                return best
+            reach *= 2
 
-        near, ones = slab, y[start:stop]
-        if 2 * count < len(slab):
-            kept = 0
-            for i in range(len(slab)):
-                if slab[i] < outside:
-                    slab[kept], labels[kept] = slab[i], ones[i]
-                    kept += 1
-            near, ones = slab[:count], labels[:count]
+    def left_out_errors(self, X: Floats, y: Floats, ks: NDArray[np.int64]) -> Floats:
+        from fastrates.estimators.neighbours import Tree
 
-        # Bisect the squared radius: fewer than k points lie below `low`, and at least k below `high`.
-        low, high = 0.0, outside if outside < np.inf else np.nextafter(near.max(), np.inf)
-        low_count = 0
-        while count > k:
-            radius = (low + high) / 2
-            if radius in (low, high):
-                break
-            inside = 0
-            for i in range(len(near)):
-                inside += near[i] < radius
-            if inside < k:
-                low, low_count = radius, inside
-            else:
-                high, count = radius, inside
-        low_ones = high_ones = 0.0
-        for i in range(len(near)):
-            low_ones += ones[i] if near[i] < low else 0.0
-            high_ones += ones[i] if near[i] < high else 0.0
-        tied = (high_ones - low_ones) * (k - low_count) / (count - low_count)
-        means[q] = (high_ones if count == k else low_ones + tied) / k
-    return means
+        d = X.shape[1]
+        if d == 1 and self.weights == "uniform" and (errors := Line.of(X, y).left_out_errors(ks)) is not None:
+            return errors
+        tilt = d / 2 if self.weights == "optimal" else 0
+        mix = np.array([(1 + tilt) / ks, -tilt / ks ** (1 + 2 / d)])
+        steps = np.diff(np.arange(ks[-1] + 1.0) ** (1 + 2 / d))
+        return Tree.of(X, y, int(ks[-1])).left_out_errors(ks, steps, mix)
+
+    def seconds(self, n: int, d: int, queries: int) -> float:
+        if d == 1 and self.weights == "uniform":
+            return 1e-3 + 1e-7 * n * log2(n)
+        return (n + queries) * _query_seconds(n, d, min(n, _first_reach(n, d)), ranked=True)
+
+    def memory(self, n: int, d: int, queries: int) -> int:
+        return NeighbourMean(1).memory(n, d, queries)
+
+
+def candidates(n: int, d: int) -> NDArray[np.int64]:
+    """Odd k, four to each doubling, below n and up to 8 times the first reach of the search."""
+    most = min(n - 1, 8 * _first_reach(n, d))
+    grid = np.unique(2 ** (np.arange(4 * log2(most) + 1) / 4) // 2 * 2 + 1).astype(np.int64)
+    return grid[grid <= most]
+
+
+def _first_reach(n: int, d: int) -> int:
+    return max(256, round(n ** (4 / (4 + d)) / 2))
+
+
+def _query_seconds(n: int, d: int, k: int, ranked: bool) -> float:
+    scanned = min(n, (k ** (1 / d) + 1.2 * 100 ** (1 / d)) ** d)
+    return 1e-9 * (300 + 0.3 * (d + 2) * (scanned + n / 100) + k * (12 if ranked else 3))
+
+
+def _matrix(values: Floats, places: NDArray[np.int64], counts: NDArray[np.int64], n: int) -> Any:
+    from scipy.sparse import csr_array
+
+    return csr_array((values, places, np.concatenate([[0], counts.cumsum()])), shape=(len(counts), n))

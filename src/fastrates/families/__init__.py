@@ -1,6 +1,6 @@
 """Distributions with a known margin exponent α and smoothness β, one to a file."""
 
-from fastrates.families import boundary, gap, hypercube, margin
+from fastrates.families import boundary, gap, gaussian, hypercube, jump, margin
 from fastrates.families.base import Family
 
 FAMILIES: dict[str, type[Family]] = {
@@ -8,4 +8,6 @@ FAMILIES: dict[str, type[Family]] = {
     "boundary": boundary.Boundary,
     "gap": gap.Gap,
     "hypercube": hypercube.Hypercube,
+    "jump": jump.Jump,
+    "gaussian": gaussian.Gaussian,
 }

@@ -2,6 +2,7 @@
 
 import time
 from abc import ABC, abstractmethod
+from collections.abc import Hashable
 from dataclasses import dataclass
 from functools import lru_cache
 from math import isinf, isnan
@@ -12,6 +13,7 @@ from numpy.random import Generator
 from pydantic import Field
 
 from fastrates.arrays import Floats
+from fastrates.families.pools import choose, drawn_pool, pool_size
 from fastrates.families.strata import dyadic_strata
 from fastrates.typed import Number
 
@@ -26,6 +28,9 @@ class Estimate(NamedTuple):
     value: float
     error: float = 0.0
     """The standard error of a random method, and the size of the last correction of a quadrature."""
+
+
+_BAYES_RISKS: dict[Hashable, Estimate] = {}
 
 
 class NoSuchMember(ValueError):
@@ -44,6 +49,8 @@ class Family(ABC):
     version: ClassVar[str]
     """A name and a number in every job's hash. Raise the number when a change moves any result."""
     on_unit_cube: ClassVar[bool] = True
+    continuous: ClassVar[bool] = True
+    """Whether η is continuous on the support, without which plug-in rules have no theory."""
     smooth_density: ClassVar[bool] = False
     """Whether X has a twice smooth density with no edge, so that a symmetric average has bias O(h²)."""
 
@@ -55,16 +62,18 @@ class Family(ABC):
     def sample_x(self, rng: Generator, size: int) -> Floats:
         """Independent draws of X, of shape (size, d)."""
 
-    @abstractmethod
     def place(self, v: Floats, rng: Generator) -> Floats:
         """One point for each level in v, such that a uniform level gives a draw of X.
 
-        Low levels should give the points where |g| is small and mistakes happen.
+        Low levels should give the points where |g| is small and mistakes happen. A family without this
+        method has its evaluation points chosen from a pool of draws, which costs more.
         """
+        raise NotImplementedError
 
-    @abstractmethod
     def probe(self) -> Floats:
         """Where η̂ − η is recorded by default: on the decision boundary, if the support reaches it."""
+        draws = self.sample_x(np.random.default_rng(0), 2**14)
+        return draws[np.abs(self.g(draws)).argmin()]
 
     @property
     def name(self) -> str:
@@ -81,14 +90,14 @@ class Family(ABC):
         return 1.0
 
     @property
+    def span(self) -> tuple[float, float]:
+        """An interval that holds the bulk of every coordinate."""
+        return 0.0, 1.0
+
+    @property
     def assumed_beta(self) -> float:
         """The smoothness that default tunings assume, which is 2 where none is declared."""
         return 2.0 if isnan(self.beta) else self.beta
-
-    @property
-    def continuous(self) -> bool:
-        """Whether η is continuous on the support, without which plug-in rules have no theory."""
-        return True
 
     @property
     def has_gap(self) -> bool:
@@ -111,6 +120,9 @@ class Family(ABC):
 
     def evaluation_design(self, rng: Generator, count: int) -> tuple[Floats, Floats]:
         """`count` points and their weights, whose weighted sum of any function is unbiased for its mean."""
+        if type(self).place is Family.place:
+            X = self.sample_x(rng, pool_size(2 * self.n, count, self.d))
+            return choose(drawn_pool(X, self.g(X)), count, self.n, rng)
         edges = _edges(self, count)
         widths = np.diff(edges)
         return self.place(edges[:-1] + widths * rng.random(count), rng), widths
@@ -121,7 +133,14 @@ class Family(ABC):
 
     def bayes_estimate(self) -> Estimate:
         """The Bayes risk with its error. A family that knows no better way has it simulated."""
-        return _simulated_bayes_risk(self)
+        if (law := self.law) not in _BAYES_RISKS:
+            _BAYES_RISKS[law] = _simulated_bayes_risk(self)
+        return _BAYES_RISKS[law]
+
+    @property
+    def law(self) -> Hashable:
+        """Equal only for members with the same distribution."""
+        return self
 
     def density(self, X: Floats) -> Floats:
         """The density of X at points of the unit cube. A family that gives it has its risk predicted."""
@@ -151,7 +170,6 @@ def _edges(family: Family, count: int) -> Floats:
     return family.strata(count)
 
 
-@lru_cache(maxsize=256)
 def _simulated_bayes_risk(family: Family) -> Estimate:
     """From fixed draws. Only a family too slow for BAYES_SECONDS gets fewer of them."""
     rng, start = Generator(np.random.SFC64(0)), time.process_time()

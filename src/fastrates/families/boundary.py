@@ -9,8 +9,10 @@ This Weierstrass series lies in [1/4, 3/4] and has Hölder exponent κ = β·max
 scale of 1e-7. For t ≤ A·4^(−1/α), P(|g| ≤ t) = 2(t/A)^α.
 """
 
+from abc import abstractmethod
 from dataclasses import dataclass
 from functools import lru_cache
+from math import isinf
 
 import numpy as np
 from numpy.random import Generator
@@ -26,31 +28,19 @@ NODES = 20_011, 100_003
 
 
 @dataclass(frozen=True, kw_only=True)
-class Boundary(Family):
-    amplitude: Amplitude = 0.5
-
-    version = "boundary/1"
-
-    def __post_init__(self) -> None:
-        if self.d < 2:
-            raise NoSuchMember("boundary needs d >= 2")
-        if not (self.alpha == 1 or 0 < round(self.alpha * self.beta, 12) <= 1):
-            raise NoSuchMember("boundary needs alpha = 1, or 0 < alpha*beta <= 1")
+class DividedCube(Family):
+    """X is uniform on the cube, and the Bayes rule is x_1 ≥ b."""
 
     @property
-    def boundary_smoothness(self) -> float:
-        return self.beta * max(1.0, self.alpha)
+    @abstractmethod
+    def boundary_smoothness(self) -> float: ...
 
     def b(self, rest: Floats) -> Floats:
         """The boundary above the points whose coordinates x_2 … x_d are the rows of `rest`."""
+        if isinf(self.boundary_smoothness):
+            return np.full(rest.shape[1], 0.5)
         mean = rest[0] if self.d == 2 else rest.mean(axis=0)
         return _weierstrass(np.ascontiguousarray(mean), 2**-self.boundary_smoothness)
-
-    def g(self, X: Floats) -> Floats:
-        b = self.b(X.T[1:])
-        g = signed_power(np.subtract(X[:, 0], b, out=b), 1 / self.alpha)
-        g *= self.amplitude
-        return g
 
     def sample_x(self, rng: Generator, size: int) -> Floats:
         return rng.random((self.d, size)).T
@@ -66,6 +56,29 @@ class Boundary(Family):
         x = np.full((self.d, 1), 0.4)  # the series has its highest cusp at 1/2
         x[0] = self.b(x[1:])
         return x[:, 0]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Boundary(DividedCube):
+    amplitude: Amplitude = 0.5
+
+    version = "boundary/1"
+
+    def __post_init__(self) -> None:
+        if self.d < 2:
+            raise NoSuchMember("boundary needs d >= 2")
+        if not (self.alpha == 1 or 0 < round(self.alpha * self.beta, 12) <= 1):
+            raise NoSuchMember("boundary needs alpha = 1, or 0 < alpha*beta <= 1")
+
+    @property
+    def boundary_smoothness(self) -> float:
+        return self.beta * max(1.0, self.alpha)
+
+    def g(self, X: Floats) -> Floats:
+        b = self.b(X.T[1:])
+        g = signed_power(np.subtract(X[:, 0], b, out=b), 1 / self.alpha)
+        g *= self.amplitude
+        return g
 
     def bayes_estimate(self) -> Estimate:
         coarse, fine = (

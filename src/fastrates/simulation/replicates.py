@@ -16,7 +16,7 @@ from typing import Any
 import numpy as np
 
 from fastrates.arrays import Floats
-from fastrates.simulation.measurement import SECONDS, SHELL_COLUMNS, evaluation_points, measure
+from fastrates.simulation.measurement import SECONDS, SHELL_COLUMNS, measure
 from fastrates.simulation.streams import Replicate, chunk_count
 from fastrates.study.jobs import Job
 
@@ -85,14 +85,13 @@ class Simulator:
         return row[None]
 
     @cached_property
-    def _design(self) -> tuple[Floats, Floats, Floats]:
-        edges = self.job.family.strata(self.job.evaluation_points)
-        return edges, np.diff(edges), np.array(self.job.points or [self.job.family.probe()])
+    def _chosen(self) -> Floats:
+        return np.array(self.job.points or [self.job.family.probe()])
 
     def _begin(self, index: int) -> tuple[Replicate, Floats]:
         replicate = Replicate(self.job.family, self.job.seed, index, self.job.training)
-        edges, _, chosen = self._design
-        return replicate, np.concatenate([evaluation_points(replicate.family, edges, replicate.rng), chosen])
+        points, replicate.weights = replicate.family.evaluation_design(replicate.rng, self.job.evaluation_points)
+        return replicate, np.concatenate([points, self._chosen])
 
     def _summary(self, replicate: Replicate, queries: Floats, spans: range) -> Any:
         def summarise(span: range) -> Any:
@@ -105,7 +104,7 @@ class Simulator:
         prediction = self.job.rule.predict(summary, queries, replicate.estimator_seed)
         if prediction.eta is not None and np.isnan(prediction.eta).any():
             raise FloatingPointError("the fit gave NaN")
-        row = measure(replicate.family, queries, self._design[1], prediction)
+        row = measure(replicate.family, queries, replicate.weights, prediction)
         return np.r_[row, row[:2], 0, row[SHELL_COLUMNS]] if self.job.conditional else row
 
 
