@@ -24,6 +24,10 @@ class Quoted(str):
     """Text that stood in quotes."""
 
 
+class Text(str):
+    """Text that YAML's tag !!str marks as such, even if it spells a number."""
+
+
 def comma_advice(text: str) -> str:
     return (
         f"the comma in {text} is ambiguous; write a decimal as 0.5, a large number as 100_000, "

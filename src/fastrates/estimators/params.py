@@ -10,7 +10,7 @@ from pydantic import AfterValidator, PlainValidator, ValidationInfo, model_valid
 
 from fastrates.estimators.tuning import Tuning
 from fastrates.families.base import Family
-from fastrates.typed import DIGITS, Quoted, Settings, comma_advice, evaluate, has_comma, number
+from fastrates.typed import DIGITS, Quoted, Settings, Text, comma_advice, evaluate, has_comma, number
 from fastrates.usercode.snapshot import UserClass
 
 _WORDS = dict.fromkeys(("true", "yes", "on"), True) | dict.fromkeys(("false", "no", "off"), False)
@@ -44,6 +44,8 @@ class ParamFormula(Settings):
 
 
 def _literal(text: str) -> Any:
+    if isinstance(text, Text):
+        return str(text)
     if isinstance(text, Quoted):
         # Quotes keep a word as text. A quoted number is still a number, unless it is padded like a code.
         if not re.match(r"[-+]?(?!0\d)[\d.]", text) or has_comma(text):
