@@ -116,8 +116,14 @@ class Estimator(Settings):
     def rule(self, family: Family) -> Rule:
         """Tune to the family's cell and sample size. A ValueError here is a mistake in the study file."""
 
+    def smoothness(self, family: Family) -> float:
+        """As much of the family's smoothness as this estimator can use."""
+        return family.assumed_beta
+
     def theory(self, family: Family) -> Exponents:
-        return plug_in_exponents(family.alpha, family.beta, family.d)
+        if not family.continuous or np.isnan(family.alpha + family.beta):
+            return Exponents()
+        return plug_in_exponents(family.alpha, self.smoothness(family), family.d)
 
     def exponents(self, family: Family) -> Exponents:
         """What the measured rates are compared with. `expect` speaks of the excess risk alone."""
@@ -131,11 +137,10 @@ class Estimator(Settings):
 
 
 class LocalAverage(Estimator):
-    """An average of nearby labels, which gains nothing from smoothness beyond 1."""
+    """An average of nearby labels, which gains from smoothness up to 1, or up to 2 if odd terms cancel."""
 
-    @staticmethod
-    def smoothness(family: Family) -> float:
-        return min(family.beta, 1)
+    centred: ClassVar[bool] = False
+    """Whether its window is symmetric about the query. Odd terms then cancel where the density is smooth."""
 
-    def theory(self, family: Family) -> Exponents:
-        return plug_in_exponents(family.alpha, self.smoothness(family), family.d)
+    def smoothness(self, family: Family) -> float:
+        return min(family.assumed_beta, 2 if self.centred and family.smooth_density else 1)

@@ -30,9 +30,7 @@ class Neighbours(LocalAverage):
     k: Bandwidth = PositiveTuning()
     weights: Annotated[Weighting, AnyCase] = "uniform"
 
-    @staticmethod
-    def smoothness(family: Family) -> float:
-        return min(family.assumed_beta, 2 if family.smooth_density else 1)
+    centred = True
 
     def rule(self, family: Family) -> Rule:
         if self.k == "cv":

@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Hashable
 from dataclasses import dataclass
 from functools import lru_cache
-from math import isinf, isnan
+from math import isinf, isnan, log2
 from typing import Annotated, ClassVar, NamedTuple, Self
 
 import numpy as np
@@ -118,9 +118,20 @@ class Family(ABC):
         """The edges, from 0 to 1, of `count` strata of levels."""
         return dyadic_strata(count, self.core)
 
+    @property
+    def _pooled(self) -> bool:
+        return type(self).place is Family.place
+
+    @property
+    def evaluation_count(self) -> int:
+        """The default number of evaluation points. It balances their noise against the cost of a sample."""
+        if self.d == 1 or not self._pooled:
+            return 512
+        return 2 ** min(max(round(4 + log2(self.n) / 2), 9), 13)
+
     def evaluation_design(self, rng: Generator, count: int) -> tuple[Floats, Floats]:
         """`count` points and their weights, whose weighted sum of any function is unbiased for its mean."""
-        if type(self).place is Family.place:
+        if self._pooled:
             X = self.sample_x(rng, pool_size(2 * self.n, count, self.d))
             return choose(drawn_pool(X, self.g(X)), count, self.n, rng)
         edges = _edges(self, count)
