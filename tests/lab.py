@@ -5,12 +5,17 @@ import signal
 import subprocess
 import sys
 import time
-from contextlib import suppress
+from contextlib import chdir, redirect_stderr, redirect_stdout, suppress
+from io import StringIO
 from pathlib import Path
 
 import yaml
 
-from fastrates import open_results
+from fastrates import cli, open_results
+from fastrates.execution.executor import execute
+from fastrates.running.outlook import Outlook
+from fastrates.simulation.streams import Replicate
+from fastrates.study.loading import load_project
 
 CHECKOUT = Path(__file__).parents[1]
 METRICS = ["excess_risk", "disagreement", "l1_error", "squared_error", "pointwise_error", "shell_risk"]
@@ -33,7 +38,7 @@ class Tally:
                 time.sleep(0.05)
             if (HERE / "fail").exists() and X[0, 0] < 0.3:
                 (HERE / f"failed-{float(X[0, 0])}").touch()
-                os._exit(9) if (HERE / "crash").exists() else 1 / 0
+                1 / 0
         time.sleep(self.pause)
         with open(HERE / "fits.txt", "a") as file:
             file.write(f"{len(X)} {self.seed}\\n")
@@ -103,6 +108,17 @@ class Lab:
         assert process.returncode == status, output
         return output
 
+    def here(self, *words, status=0):
+        """A command that starts no job, in this process, which is quicker."""
+        with chdir(self.folder), redirect_stdout(said := StringIO()), redirect_stderr(said):
+            assert cli.main(list(map(str, words))) == status, said.getvalue()
+        return said.getvalue()
+
+    def simulate(self, file="config.yaml"):
+        """Compute what the study file lacks, as its batches would."""
+        with chdir(self.folder):
+            execute(Outlook(load_project(file)).batch(), cores=1)
+
     def stores(self, output="results"):
         """What identifies each stored file, and changes if it is written again."""
         files = (self / output / "_jobs").glob("*.zarr.zip")
@@ -113,6 +129,17 @@ class Lab:
 
     def fits(self):
         return (self / "fits.txt").read_text().splitlines()
+
+    def stored_fits(self):
+        """The lines of fits.txt that stand for sound replicates in the store."""
+        with chdir(self.folder):
+            outlook = Outlook(load_project("config.yaml"))
+            return {
+                f"{job.family.n} {Replicate(job.family, job.seed, index).estimator_seed}"
+                for job in outlook.project.grids[0].jobs
+                for _, block in outlook.store.parts(job, job.replicates)
+                for index in set(block.replicates) - block.failures.keys()
+            }
 
     def held(self):
         """The process that is waiting in a fit, once there is one."""

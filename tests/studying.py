@@ -7,8 +7,11 @@ import numpy as np
 
 from fastrates.results.dataset import assemble
 from fastrates.simulation.graph import compute
+from fastrates.simulation.measurement import columns
+from fastrates.storage.blocks import Block
 from fastrates.storage.output import Output
-from fastrates.storage.store import Store, write_store
+from fastrates.storage.store import Store
+from fastrates.study.jobs import Job
 from fastrates.study.loading import load_project
 
 LINEAR = {"name": "test", "family": "margin", "alpha": 1, "beta": 2, "d": 1, "n": 500, "replicates": 20}
@@ -22,10 +25,12 @@ def job_of(**study):
     return grid_of(**study).jobs[0]
 
 
-def fill(grid, layout):
-    for work in grid.work:
-        write_store(layout, work, compute(work))
-    return assemble(grid, Store(layout))
+def fill(grid, output):
+    store = Store(output)
+    for job in grid.work:
+        names = columns(job) if isinstance(job, Job) else ["predicted_risk"]
+        store.write(job, Block(0, names, compute(job).reshape(job.replicates, -1)))
+    return assemble(grid, store)
 
 
 def dataset_of(**study):

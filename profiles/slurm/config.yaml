@@ -2,8 +2,14 @@
 # Needs the `slurm` extra. The workflow sets the memory, time and CPUs of each allocation.
 executor: slurm
 jobs: 100
+local-cores: 2
+keep-going: true
 
-# Each retry asks for twice the memory and three times the time, and skips the jobs that have finished.
+# No allocation asks for more minutes than this. Keep it within your partition's limit, or jobs wait for ever.
+resources:
+  runtime: 240
+
+# Each retry asks for twice the memory and three times the time, within the limits, and carries on from the last block.
 retries: 2
 latency-wait: 60
 

@@ -12,9 +12,10 @@ _HOMES = {
     "compare_rates": "results.pairs",
     "draw_figure": "report.figures",
     "fit_rates": "results.rates",
-    "open_results": "storage.archive",
-    "redraw": "simulation.redraw",
+    "open_results": "opening",
+    "redraw": "redrawing",
     "risk_table": "results.risks",
+    "run": "api",
     "snakefile": "shipped",
 }
 __all__ = list(_HOMES)

@@ -2,20 +2,31 @@
 
 from collections.abc import Callable
 from functools import cache, wraps
+from hashlib import sha256
 from typing import Any, ParamSpec, TypeVar
 
 P = ParamSpec("P")
 R = TypeVar("R")
 
 
+@cache
+def processor() -> str:
+    """A short name for the machine code that Numba makes here."""
+    from numba.core.registry import cpu_target
+
+    return sha256(repr(cpu_target.target_context.codegen().magic_tuple()).encode()).hexdigest()[:8]
+
+
 def jit(function: Callable[..., Any], signature: str | None = None, **options: Any) -> Any:
     """Hand a function to Numba now. Without a writable cache folder, each process compiles it anew.
 
     With a signature there is one compiled version, whatever the flags of the arrays passed. Processes that
-    compile different versions at once can mix up the entries of Numba's cache, which takes no lock.
+    compile different versions at once can mix up the entries of Numba's cache, which takes no lock. So can
+    the nodes of a cluster, so each kind of processor has files of its own.
     """
     import numba
 
+    function.__qualname__ = f"{function.__qualname__.removesuffix(f'_{processor()}')}_{processor()}"
     options = {"nogil": True, "error_model": "numpy", **options}
     try:
         return numba.njit(signature, cache=True, **options)(function)

@@ -1,5 +1,7 @@
 """The errors that reach a user as a message, with no traceback."""
 
+from pathlib import Path
+
 
 class Refusal(Exception):
     """Something that the user can put right. The message says what, and how."""
@@ -15,3 +17,18 @@ class NewerFormat(Refusal):
 
 class DamagedResults(Refusal):
     """A dataset with missing or changed files. Zarr alone would read a lost chunk as NaN."""
+
+
+class ForeignFile(Refusal):
+    """Files that stand where fastrates would write, and that it did not write itself."""
+
+    def __init__(self, files: list[Path]) -> None:
+        super().__init__(files)
+
+    def __str__(self) -> str:
+        files = self.args[0]
+        named = ", ".join(map(str, files[:8])) + f" and {len(files) - 8} more" * (len(files) > 8)
+        return (
+            f"this would replace {named}, which fastrates did not write or which changed since; "
+            "move what you want to keep and delete the rest, or choose another output or study name"
+        )

@@ -3,11 +3,11 @@ from textwrap import dedent
 
 import numpy as np
 import pytest
+from fastrates.execution.preflight import _estimator_problem, _family_problem
 from scipy.stats import norm
 from studying import assert_mean, dataset_of, grid_of, job_of, mean_and_error
 
 from fastrates.errors import StudyError
-from fastrates.running.preflight import _estimator_problem, _family_problem
 from fastrates.simulation.graph import compute
 from fastrates.simulation.replicates import Simulator
 

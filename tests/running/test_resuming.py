@@ -6,7 +6,6 @@ import resource
 import shutil
 import signal
 
-import loky
 import numpy as np
 import psutil
 import pytest
@@ -14,14 +13,16 @@ from lab import CHECKOUT, METRICS, TALLIED, wait_until
 from studying import fill
 
 import fastrates
+from fastrates.execution import machine
 from fastrates.storage.output import Output
 from fastrates.study.loading import load_project
 
 
 def assert_resumes(lab):
-    finished = lab.stores()
+    stored = lab.stored_fits()
+    (lab / "fits.txt").write_text("")
     lab("run")
-    assert lab.stores().items() >= finished.items()
+    assert not stored & set(lab.fits())
     undisturbed = fill(load_project(lab / "config.yaml").grids[0], Output(lab / "undisturbed"))
     for name in METRICS:
         np.testing.assert_array_equal(lab.numbers()[name], undisturbed[name])
@@ -36,16 +37,17 @@ def is_alive(pid):
 
 def held_run(lab, *words, **options):
     """A run that has finished all of its jobs but the one that is held."""
-    if loky.cpu_count() < 2:
+    if machine.cpus() < 2:
         pytest.skip("one job must be able to finish while another is held")
-    lab.study(TALLIED | {"seed": 0})
+    lab.study(TALLIED | {"seed": 0, "d": 3})
     (lab / "hold").touch()
     run = lab.start(*words or ["run"], "--cores", "2", **options)
     worker = lab.held()
-    wait_until(lambda: len(lab.stores()) == 2)
+    wait_until(lambda: len(lab.stored_fits()) == 16)
     return run, worker
 
 
+@pytest.mark.system
 @pytest.mark.parametrize(
     ("module", "words", "number"),
     [
@@ -83,6 +85,7 @@ def test_a_live_run_keeps_its_lock_and_can_be_reported_on_and_kill_9_frees_it(la
     assert not (lab / "results/s/partial.zarr").exists()
 
 
+@pytest.mark.system
 def test_a_write_that_fails_and_a_damaged_store_are_both_made_good(lab):
     """A limit on the size of files stands in for a full disk, which only root can arrange."""
     lab.study(TALLIED | {"seed": 0, "n": [100, 200], "replicates": 1500})
@@ -91,7 +94,7 @@ def test_a_write_that_fails_and_a_damaged_store_are_both_made_good(lab):
     )
     assert "File too large" in output
     assert "Traceback" not in output
-    assert not list(lab.folder.glob("results/_jobs/*"))
+    assert not list(lab.folder.glob("results/_jobs/.*"))
     assert_resumes(lab)
 
     store = lab / "results/_jobs" / min(lab.stores())
@@ -101,25 +104,22 @@ def test_a_write_that_fails_and_a_damaged_store_are_both_made_good(lab):
     assert lab.numbers().identical(before)
 
 
-@pytest.mark.parametrize(
-    ("marks", "cause"), [(["fail"], "ZeroDivisionError"), (["fail", "crash"], "the worker died")]
-)
-def test_a_failing_job_lets_the_others_finish_and_names_its_sample(lab, monkeypatch, marks, cause):
-    lab.study(TALLIED | {"seed": 0})
-    for mark in marks:
-        (lab / mark).touch()
+def test_failed_replicates_are_named_with_their_sample_and_tried_again_by_the_next_run(lab, monkeypatch):
+    lab.study(TALLIED | {"seed": 0, "d": 3})
+    (lab / "fail").touch()
     output = lab("run", status=1)
-    assert len(lab.stores()) == 2
-    assert cause in output
-    assert 'tally in study "s" at alpha=1.0, beta=1.0, d=1, n=401, seed=0, replicate=' in output
-    assert cause in (lab / re.search(r"log: (.*)", output)[1]).read_text()
-    assert fastrates.open_results(lab / "results/s/partial.zarr").status.sel(n=401).item() == "failed"
+    assert "ZeroDivisionError" in output
+    assert 'tally in study "s" at alpha=1.0, beta=1.0, d=3, n=401, seed=0, replicate=' in output
+    assert "Traceback" in (lab / re.search(r"log: (.*)", output)[1]).read_text()
+    failures = fastrates.open_results(lab / "results/s").failures
+    assert failures.values.ravel().tolist() == [0, len(list(lab.folder.glob("failed-*"))), 0]
 
     monkeypatch.chdir(lab.folder)
     names = {"fastrates": fastrates}
     exec(re.search(r"its sample: (.*)", output)[1], names)
     assert (lab / f"failed-{names['X'][0, 0]}").exists()
-    if marks == ["fail"]:
-        (lab / "fail").unlink()
-        assert_resumes(lab)
-        assert [log.name for log in (lab / "results/_logs").iterdir()] == ["snakemake.log"]
+    (lab / "fail").unlink()
+    lab.simulate()
+    assert "failed" not in lab.here("report")
+    assert lab.numbers().excess_risk.notnull().all()
+    assert [log.name for log in (lab / "results/_logs").iterdir()] == ["snakemake.log"]

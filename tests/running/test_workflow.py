@@ -1,15 +1,32 @@
 """Real runs of Snakemake."""
 
 import os
+import re
 import shutil
 import signal
 
+import psutil
 import pytest
 from lab import CHECKOUT, SMALL, TALLIED, Lab
 
 from fastrates import open_results
+from fastrates.errors import Refusal
+from fastrates.execution import executor
 
 MIXED = SMALL | {"n": [100, 200, 4_500_000], "replicates": 3, "estimators": ["local_polynomial", "partition"]}
+PRECISE = SMALL | {"name": "precise", "replicates": 5000, "precision": 0.1, "estimators": "noisy.py:Noisy"}
+NOISY = """
+import time
+import numpy as np
+
+class Noisy:
+    def fit(self, X, y):
+        time.sleep(1e-3)  # lets another thread at the global generator, if there is one
+        self.at = 0.5 + np.random.normal() / len(X) ** 0.5
+
+    def predict(self, X):
+        return X[:, 0] > self.at
+"""
 
 
 def test_a_study_grows_shrinks_and_moves_without_repeating_a_job(lab, tmp_path):
@@ -39,35 +56,65 @@ def test_a_study_grows_shrinks_and_moves_without_repeating_a_job(lab, tmp_path):
 
     with Lab(shutil.copytree(lab.folder, tmp_path / "elsewhere", copy_function=shutil.copyfile)) as moved:
         assert "Nothing to do" in moved("run")
-        assert "Found 3 superseded" in moved("prune")
+        assert "Found 3 superseded" in moved.here("prune")
         assert len(moved.stores()) == 9
-        moved("prune", "--delete")
+        moved.here("prune", "--delete")
         assert len(moved.stores()) == 6
         assert "Nothing to do" in moved("run")
 
 
+@pytest.mark.system
 def test_one_core_two_cores_and_a_dask_cluster_that_loses_a_worker_give_the_same_numbers(lab):
     distributed = pytest.importorskip("distributed")
-    studies = [MIXED, TALLIED | {"name": "own"}]
+    studies = [MIXED, TALLIED | {"name": "own"}, PRECISE]
     lab.study(*studies)
+    (lab / "noisy.py").write_text(NOISY)
     lab("run", "--cores", "2")
     lab("--snakefile", CHECKOUT / "Snakefile", "--cores", "1", "--config", "output=one", module="snakemake")
 
     options = {"host": "127.0.0.1", "dashboard_address": None, "worker_dashboard_address": "127.0.0.1:0"}
-    with distributed.LocalCluster(n_workers=2, threads_per_worker=1, **options) as cluster:
+    with distributed.LocalCluster(n_workers=2, threads_per_worker=2, **options) as cluster:
         lab.study(*studies, output="dask", scheduler=cluster.scheduler_address)
         (lab / "hold").touch()
         run = lab.start("run")
-        victim = lab.held()
+        victim = psutil.Process(lab.held()).ppid()
         assert victim in [worker.pid for worker in cluster.workers.values()]
         os.kill(victim, signal.SIGKILL)
         (lab / "hold").unlink()
         assert run.wait() == 0, run.stdout.read()
     for output in ("one", "dask"):
-        assert lab.numbers("s", output).identical(lab.numbers("s"))
-        assert lab.numbers("own", output).identical(lab.numbers("own"))
+        for study in ("s", "own", "precise"):
+            assert lab.numbers(study, output).identical(lab.numbers(study))
 
 
+def test_a_dask_cluster_without_workers_is_reported(monkeypatch, capsys):
+    distributed = pytest.importorskip("distributed")
+    monkeypatch.setattr(executor, "WORKERLESS_SECONDS", 0.2)
+    with distributed.LocalCluster(n_workers=0, host="127.0.0.1", dashboard_address=None) as cluster:
+        with pytest.raises(Refusal, match="has no workers"):
+            executor.connected(cluster.scheduler_address).__enter__()
+    assert "Waiting up to" in capsys.readouterr().err
+
+
+@pytest.mark.system
+def test_snakemakes_own_options_do_what_its_users_expect(lab):
+    lab.study(SMALL | {"estimators": "erm"})
+    (lab / "mine").mkdir()
+    (lab / "mine/config.yaml").write_text("cores: 1\nset-resources: {simulate: {mem_mb: 777}}")
+    assert "mem_mb=777" in lab("run", "--dry-run", "--profile", "mine")
+    lab("run")
+    stores, figure = lab.stores(), lab / "results/s/figures/risk.pdf"
+    drawn = figure.stat().st_ino, figure.stat().st_mtime_ns
+    assert "Nothing to be done" in lab("run", "--dry-run")
+    graph = lab("run", "--dag")
+    assert all(rule in graph for rule in ("simulate", "aggregate", "figures", "report"))
+    assert "batch-" in lab("run", "--detailed-summary")
+    lab("run", "--forcerun", "figures")
+    assert (lab.stores(), (figure.stat().st_ino, figure.stat().st_mtime_ns) != drawn) == (stores, True)
+    assert "never recomputed" in lab("run", "--forceall", status=2)
+
+
+@pytest.mark.system
 def test_another_snakefile_uses_ours_as_a_module(lab):
     lab.study(SMALL | {"n": 100, "estimators": "erm"})
     (lab / "Snakefile").write_text(
@@ -100,24 +147,25 @@ def test_a_users_file_inherits_no_study_and_a_dry_run_writes_no_result(lab):
     output = lab("--snakefile", CHECKOUT / "Snakefile", "-n", "--configfile", "mine.yaml", module="snakemake")
     assert "results/mine/rates.csv" in output
     assert "results/default" not in output
-    assert output.count("rule simulate:") == 3  # two jobs, and the predicted curve
+    assert output.count("rule simulate:") == 1
     assert not (lab / "results").exists()
 
 
+@pytest.mark.system
 def test_a_run_that_stops_short_never_shows_the_table_of_an_earlier_study(lab):
     lab.study(SMALL | {"n": 100, "estimators": "erm"})
     assert "8 replicates" in lab("run")
     lab.study(SMALL | {"n": 100, "estimators": "erm", "replicates": 9})
-    assert "9 replicates" in lab("run", "--until", "simulate", status=1)
+    assert "9 replicates" in lab("run", "--until", "simulate")
 
 
 def test_a_job_that_needs_too_much_memory_is_refused_at_once(lab):
     lab.study(SMALL | {"n": 1e9, "estimators": ["local_polynomial", "knn"]}, memory_gb=8)
-    assert "n=1000000000 needs about 72 GB and a job has 8" in lab("run", status=2)
+    assert re.search(r"n=1000000000 needs about \d+ GB and a job has 8", lab("run", status=2))
     assert not lab.stores()
 
 
 def test_init_refuses_to_overwrite(lab):
     (lab / "config.yaml").write_text("mine")
-    assert "would overwrite config.yaml" in lab("init", status=2)
+    assert "would overwrite config.yaml" in lab.here("init", status=2)
     assert [(path.name, path.read_text()) for path in lab.folder.iterdir()] == [("config.yaml", "mine")]

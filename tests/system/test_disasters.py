@@ -7,9 +7,6 @@ import numpy as np
 import pytest
 from lab import SMALL, TALLIED, wait_until
 
-from fastrates.simulation.streams import Replicate
-from fastrates.study.loading import load_project
-
 pytestmark = pytest.mark.system
 
 
@@ -17,24 +14,22 @@ def test_twenty_kills_at_random_moments_lose_and_repeat_nothing(lab):
     slow = {"name": "tally.py:Tally", "params": {"pause": 0.02}}
     study = TALLIED | {"n": 401, "seed": {"from": 1, "to": 200}, "replicates": 4, "estimators": slow}
     lab.study(study)
-    jobs = load_project(lab / "config.yaml").grids[0].jobs
-    owners = {f"401 {Replicate(j.family, j.seed, i).estimator_seed}": j.key for j in jobs for i in range(4)}
     rng = np.random.default_rng(0)
     for kill in [True] * 20 + [False]:
-        finished = lab.stores()
+        finished, stored = lab.stores(), lab.stored_fits()
         (lab / "fits.txt").write_text("")
         run = lab.start("run")
         if kill:
             # Some kills fall in the start-up, and the rest soon after a job has been stored.
             if storing := rng.random() < 0.75:
-                wait_until(lambda known=finished: len(lab.stores()) > len(known))
+                wait_until(lambda known=finished: lab.stores().keys() - known.keys())
             time.sleep(rng.uniform(0, 0.3 if storing else 1.5))
             (os.killpg if rng.random() < 0.5 else os.kill)(run.pid, signal.SIGKILL)
         run.communicate()
         assert run.returncode == (-signal.SIGKILL if kill else 0)
-        assert lab.stores().items() >= finished.items()
-        assert not {f"{owners.get(fit)}.zarr.zip" for fit in lab.fits()} & finished.keys()
-    assert set(lab.fits()) & owners.keys()
+        assert lab.stored_fits() >= stored
+        assert not stored & set(lab.fits())
+    assert set(lab.fits()) & lab.stored_fits()
 
     lab.study(study, output="calm")
     lab("run")
@@ -52,7 +47,7 @@ def test_a_run_carries_on_after_a_full_disk(lab, size):
         output = lab("run", status=1)
         assert "free some space" in output
         assert "Traceback" not in output
-        finished = lab.stores()
+        finished = {name: file for name, file in lab.stores().items() if ".0-100." in name}
         subprocess.run(["mount", "-o", "remount,size=50m", lab / "results"], check=True)
         lab("run")
         assert finished

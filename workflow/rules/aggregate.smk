@@ -1,12 +1,16 @@
 rule aggregate:
-    """Gather a study's stores into results.zarr, and fit its rates."""
+    """Gather a study's replicates into results.zarr, and fit its rates."""
     input:
-        schedule.batches_of,
+        manifest=agenda.manifest,
+        receipts=agenda.receipts,
     output:
         touch(AGGREGATED),
+    log:
+        f"{agenda.folder}/studies/{{study}}.aggregate.log",
     wildcard_constraints:
-        run=schedule.run,
-        study=schedule.stale,
+        study=STUDY,
     localrule: True
-    run:
-        perform(output[0])
+    params:
+        job=JOB,
+    shell:
+        "exec {params.job:q} aggregate {input.manifest:q} &> {log:q}"

@@ -1,25 +1,34 @@
 rule figures:
-    """Draw a study's figures as PDF and PNG."""
+    """Draw a study's figures as PDF and PNG. Every study has that of the risk, and the others as they apply."""
     input:
         AGGREGATED,
+        manifest=agenda.manifest,
     output:
-        touch(DRAWN),
+        RISK_FIGURE + ".pdf",
+        report(RISK_FIGURE + ".png", category="{study}"),
+    log:
+        f"{agenda.folder}/studies/{{study}}.figures.log",
     wildcard_constraints:
-        run=schedule.run,
-        study=schedule.stale,
+        study=STUDY,
     localrule: True
-    run:
-        perform(output[0])
+    params:
+        job=JOB,
+    shell:
+        "exec {params.job:q} figures {input.manifest:q} &> {log:q}"
 
 
 rule report:
     """Write the tables of every study, and report.html."""
     input:
-        schedule.report_inputs,
+        agenda.each(RISK_FIGURE + ".png"),
+        manifest=agenda.report,
     output:
-        schedule.report_files,
+        report(agenda.page, category="All studies"),
+        agenda.tables(),
+    log:
+        f"{agenda.folder}/report.log",
     localrule: True
     params:
-        python=sys.executable,
+        job=JOB,
     shell:
-        "{params.python:q} -P -m fastrates.running.tickets {input[0]:q}"
+        "exec {params.job:q} report {input.manifest:q} &> {log:q}"

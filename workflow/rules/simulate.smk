@@ -1,12 +1,16 @@
 rule simulate:
-    """Draw, fit and measure, and write one Zarr store for each (estimator, α, β, d, n, seed)."""
+    """Draw, fit and measure one batch of replicates, and store them in blocks."""
+    input:
+        MANIFESTS + "/{folder}/batch-{batch}.manifest",
     output:
-        touch(SIMULATED),
-    wildcard_constraints:
-        run=schedule.run,
-    threads: schedule.threads
+        touch(MANIFESTS + "/{folder}/batch-{batch}.done"),
+    log:
+        MANIFESTS + "/{folder}/batch-{batch}.log",
+    threads: invocation.threads
     resources:
-        mem_mb=schedule.megabytes,
-        runtime=schedule.minutes,
-    run:
-        perform(output[0], threads)
+        mem_mb=invocation.mebibytes,
+        runtime=invocation.minutes,
+    params:
+        job=JOB,
+    shell:
+        "exec {params.job:q} simulate {input:q} {threads} {REMOTE} &> {log:q}"

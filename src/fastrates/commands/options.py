@@ -6,10 +6,11 @@ from dataclasses import dataclass
 from io import StringIO
 
 from snakemake.cli import parse_args
-from snakemake.utils import available_cpu_count
 
 from fastrates.errors import Refusal
-from fastrates.shipped import shipped, snakefile
+from fastrates.execution import machine
+from fastrates.running.snakefile import time_limit
+from fastrates.shipped import snakefile
 
 _INSPECTIONS = (
     "dryrun",
@@ -23,42 +24,41 @@ _INSPECTIONS = (
     "unlock",
 )
 _BY_CONTENT = (
-    "jobs are chosen by their content; to recompute some, change their settings or the text of their code"
+    "stored replicates are never recomputed; change their settings or the text of their code, "
+    "or redraw with `--forcerun figures`"
 )
-_UNSUITED = {
-    "directory": "change into that folder instead",
-    **dict.fromkeys(("forceall", "forcerun", "force", "touch"), _BY_CONTENT),
-}
-CLUSTER_CORES = 2
-"""Under a cluster profile, this machine only tries the user's code and writes the report."""
 
 
 @dataclass(frozen=True)
 class SnakemakeCall:
     words: list[str]
-    cores: int
-    on_cluster: bool
+    time_limit: int
     inspects: bool
-    """Whether Snakemake only prints something, and runs no job."""
+    """Whether Snakemake only describes the workflow, and runs no job."""
+    forces: bool
 
 
 def snakemake_call(options: list[str]) -> SnakemakeCall:
-    words = ["--snakefile", snakefile(), "--workflow-profile", str(shipped("profiles") / "default"), *options]
+    # fastrates holds the lock and knows what has finished, so Snakemake need not ask after a kill.
+    words = ["--snakefile", snakefile(), "--nolock", "--rerun-incomplete", *options]
     arguments = vars(_parsed(words))
     if arguments["targets"]:
         raise Refusal(f"{arguments['targets'][0]} is not an option; name one study file, before the options")
-    for name, advice in _UNSUITED.items():
+    if arguments["directory"]:
+        raise Refusal("--directory does not apply here; change into that folder instead")
+    for name in ("forceall", "force", "touch"):
         if arguments[name]:
-            raise Refusal(f"--{name} does not apply here; {advice}")
-    on_cluster = arguments["executor"] not in (None, "local", "dryrun")
-    cores = CLUSTER_CORES if on_cluster else arguments["cores"] or arguments["jobs"]
-    if not cores:
-        cores = available_cpu_count()
-        words += ["--cores", str(cores)]
+            raise Refusal(f"--{name} does not apply here; {_BY_CONTENT}")
+    if "simulate" in (arguments["forcerun"] or ()):
+        raise Refusal(f"simulate cannot be forced; {_BY_CONTENT}")
+    if arguments["executor"] in (None, "local", "dryrun") and not (arguments["cores"] or arguments["jobs"]):
+        words += ["--cores", str(machine.cpus())]
     inspects = any(
         value for name, value in arguments.items() if name in _INSPECTIONS or name.startswith("list")
     )
-    return SnakemakeCall(words, cores, on_cluster, inspects)
+    inspects |= bool(arguments["report"]) and not arguments["report_after_run"]
+    limit = time_limit(arguments["resources"], arguments["default_resources"])
+    return SnakemakeCall(words, limit, inspects, bool(arguments["forcerun"]))
 
 
 def _parsed(words: list[str]) -> Namespace:

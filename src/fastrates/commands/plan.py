@@ -1,31 +1,33 @@
 """`fastrates plan`: what a run would do, and what it would cost."""
 
+from collections import defaultdict
+
 from tabulate import tabulate
 
-from fastrates.running.campaign import Campaign
+from fastrates.execution.batches import BASE_MEMORY
+from fastrates.running.outlook import Outlook
+from fastrates.running.snakefile import TIME_LIMIT
 from fastrates.running.stopping import stop_at_once
-from fastrates.running.tasks import BASE_MEMORY
 from fastrates.study.grid import Grid
 from fastrates.study.loading import Project
 
-PILOT_SECONDS = 8
-START_SECONDS = 6
-"""Loading Snakemake, the workers and the libraries of the report."""
+START_SECONDS = 3
+"""Loading Snakemake and the libraries of the report, or those of a batch."""
 
 
 def main(project: Project) -> int:
     stop_at_once()
-    campaign = Campaign(project)
-    campaign.check()
-    campaign.pilot(campaign.unfinished_rows, PILOT_SECONDS)
-    table, total = [], 0.0 if campaign.is_done else START_SECONDS
-    for grid in project.grids:
-        orders = [order for order in campaign.orders if order.study == grid.name]
-        seconds = sum(order.seconds for order in orders) + _report_seconds(grid) * (grid in campaign.stale)
-        memory = max((BASE_MEMORY + order.work.memory for order in orders), default=0)
-        waiting = sum(job.key in campaign.pending for job in grid.jobs)
+    batch, tasks, table = (outlook := Outlook(project)).batch(thorough=True), defaultdict(list), []
+    for task in batch.all_tasks:
+        tasks[task.names[1]].append(task)
+    keys = {task.job.key for task in batch.all_tasks}
+    total = START_SECONDS * (bool(outlook.due) + len(batch.packed(TIME_LIMIT))) + 0.0
+    for study in outlook.studies:
+        grid, jobs = study.grid, {job.key for job in study.grid.jobs}
+        seconds = sum(task.cost for task in tasks[grid.name]) + _report_seconds(grid) * (study in outlook.due)
+        memory = max((BASE_MEMORY + task.job.memory for task in tasks[grid.name]), default=0)
         table.append(
-            [grid.name, len(grid.jobs) - waiting, waiting, _duration(seconds), f"{memory / 1e9:.1f} GB"]
+            [grid.name, len(jobs - keys), len(jobs & keys), _duration(seconds), f"{memory / 1e9:.1f} GB"]
         )
         total += seconds
     print(
@@ -34,6 +36,8 @@ def main(project: Project) -> int:
     for grid in project.grids:
         for cell, reason in grid.skipped.items():
             print(f"{grid.name}: {cell} is skipped: {reason}")
+    if batch.goals:
+        print("Under `precision`, the number of replicates is estimated from the noise in a short pilot.")
     print(f"\nEstimated CPU time, with start-up and figures: {_duration(total)}")
     return 0
 

@@ -1,26 +1,37 @@
-"""`fastrates prune`: reclaim the space of jobs that the given study files no longer use."""
+"""`fastrates prune`: reclaim the space of jobs that no given study file and no dataset in the output uses."""
 
 from fastrates.errors import Refusal
-from fastrates.running.lock import claim
+from fastrates.storage.archive import COMPLETE, JOBS, PARTIAL, read_json
+from fastrates.storage.lock import claimed
 from fastrates.storage.output import Output
+from fastrates.storage.store import Store, listing
 from fastrates.study.loading import Project
 
 
 def main(projects: list[Project], delete: bool) -> int:
     if len({project.output.resolve() for project in projects}) > 1:
         raise Refusal("these study files have different outputs; prune each output on its own")
-    layout = Output(projects[0].output)
-    if not layout.stores.is_dir():
-        raise Refusal(f"there are no stored jobs in {layout.root}; change into the folder of the run")
-    with claim(layout):
-        used = {work.key for project in projects for grid in project.grids for work in grid.work}
-        superseded = [layout.store(key) for key in layout.stored_keys() - used]
+    output = Output(projects[0].output)
+    if not output.stores.is_dir():
+        raise Refusal(f"there are no stored jobs in {output.root}; change into the folder of the run")
+    with claimed(output):
+        store, files = Store(output), listing(output)
+        keys = {job.key for project in projects for grid in project.grids for job in grid.work}
+        datasets = [path for name in (COMPLETE, PARTIAL) for path in output.root.glob(f"*/{name}")]
+        listed = [read_json(path / JOBS).get("keys") for path in datasets]
+        keys.update(*filter(None, listed))
+        used = {name for key in keys for name in store.names[key]}
+        if (
+            None in listed
+        ):  # a dataset of format 1 does not list its jobs, so any job of that format may be its own
+            used |= {file.name for file in files if not file.replicates}
+        superseded = [output.stores / file.name for file in files if file.name not in used]
         size = (
             f"{len(superseded)} superseded stores ({sum(p.stat().st_size for p in superseded) / 1e6:.1f} MB)"
         )
         if delete:
-            logs = (log for log in layout.logs.glob("*.log") if len(log.stem) == 32 and log.stem not in used)
-            for path in [*superseded, *logs, *layout.stores.glob(".*.tmp")]:
+            logs = (log for log in output.logs.glob(f"{'[0-9a-f]' * 32}.log") if log.stem not in keys)
+            for path in [*superseded, *logs, *output.stores.glob(".*.zarr.zip.*.tmp")]:
                 path.unlink()
     print(f"Deleted {size}." if delete else f"Found {size}. Add --delete to remove them.")
     return 0

@@ -1,20 +1,19 @@
 """`fastrates report`: tables, figures and the page from whatever has finished, even while a run goes on."""
 
+from fastrates.publishing.destinations import Destination
+from fastrates.publishing.steps import page_name, publish
 from fastrates.report.catalogue import SUMMARY
-from fastrates.running import publishing
-from fastrates.running.campaign import Campaign
+from fastrates.running.outlook import Outlook
 from fastrates.study.loading import Project
 
 
 def main(project: Project) -> int:
-    campaign = Campaign(project)
-    if not campaign.is_done:
-        publishing.report(project.grids, campaign.layout)
-    print_tables(campaign)
+    publish(studies := Outlook(project).studies)
+    print_tables(studies)
     return 0
 
 
-def print_tables(campaign: Campaign) -> None:
-    for grid in campaign.project.grids:
-        print("\n" + (campaign.layout.study(grid.name) / SUMMARY).read_text(encoding="utf-8"), end="")
-    print(f"\nThe other metrics and the figures are in {campaign.layout.page}")
+def print_tables(studies: list[Destination]) -> None:
+    for study in studies:
+        print(f"\n{(study.ledger('tables').folder / SUMMARY).read_text(encoding='utf-8').rstrip()}")
+    print(f"\nThe other tables and the figures are in {studies[0].output.root / page_name(studies)}")

@@ -4,62 +4,84 @@ import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import TextIO
 
 from snakemake.cli import main as snakemake
 
-from fastrates.commands.failures import failures
+from fastrates.commands.failures import why_unfinished
 from fastrates.commands.options import SnakemakeCall, snakemake_call
-from fastrates.commands.progress import progress
 from fastrates.commands.report import print_tables
-from fastrates.running import publishing
-from fastrates.running.campaign import Campaign
-from fastrates.running.snakefile import PREPARED
-from fastrates.running.stopping import stop_at_once, stop_in_order
+from fastrates.execution.batches import Batch
+from fastrates.execution.workers import stop_workers
+from fastrates.publishing.steps import page_is_fresh, publish
+from fastrates.running.agenda import Agenda, write_agenda
+from fastrates.running.outlook import Outlook
+from fastrates.running.progress import progress
+from fastrates.running.stopping import STOPPED, stop_at_once
+from fastrates.storage.lock import claimed
 from fastrates.study.loading import Project
 
 
 def main(project: Project, options: list[str]) -> int:
-    call = snakemake_call(options)
-    campaign = Campaign(project, call.cores)
-    PREPARED.set(campaign)
-    if call.inspects:
-        return int(not _succeeds(call))
+    call, outlook = snakemake_call(options), Outlook(project)
     stop_at_once()
-    campaign.claim()
+    if call.inspects:
+        return int(not _succeeds(call, _agenda(outlook, outlook.batch(), call)))
     problems = []
-    if campaign.is_done:
-        print("Nothing to do: every job has finished and the report is up to date.")
-    elif not (_run_quietly(call, campaign) and Campaign(project).is_done):
-        problems = failures(campaign)
-    try:
-        if problems:
-            campaign.workers.call(publishing.report, project.grids, campaign.layout)
-        print_tables(campaign)
-    finally:
-        for problem in problems:
-            print(f"error: {problem}", file=sys.stderr)
+    with claimed(outlook.studies[0].output):
+        batch = outlook.batch(say=partial(print, file=sys.stderr))
+        if batch.all_tasks or outlook.due or call.forces or not page_is_fresh(outlook.studies):
+            problems = _run(outlook, batch, call)
+            outlook = Outlook(project)
+        else:
+            print("Nothing to do: every job has finished and the report is up to date.")
+        try:
+            if problems or outlook.due:
+                complete = publish(outlook.studies)
+                problems = [] if complete and batch.all_tasks else problems
+                problems += [] if complete else ["the run did not finish; what has finished is kept"]
+            print_tables(outlook.studies)
+        finally:
+            for problem in (problems := outlook.failure_report() + problems):
+                print(f"error: {problem}", file=sys.stderr)
     return int(bool(problems))
 
 
-def _succeeds(call: SnakemakeCall) -> bool:
+def _agenda(outlook: Outlook, batch: Batch, call: SnakemakeCall) -> Agenda:
+    stop_workers()  # those of the pilot
+    return write_agenda(outlook.studies, outlook.due, batch.packed(call.time_limit))
+
+
+def _run(outlook: Outlook, batch: Batch, call: SnakemakeCall) -> list[str]:
+    """What went wrong, if anything."""
+    if not batch.all_tasks:
+        print("Every job has finished. Writing the report.", file=sys.stderr)
+    elif batch.scheduler:
+        from fastrates.execution.executor import connected
+
+        with connected(batch.scheduler):  # to refuse here, and not in a log
+            pass
+    agenda, log = _agenda(outlook, batch, call), batch.output.run_log
     try:
-        snakemake(call.words)
+        with _diverted(log) as terminal, progress(batch, terminal):
+            if not _succeeds(call, agenda):
+                raise ChildProcessError
+    except ChildProcessError:
+        if "Terminating processes on user request" in log.read_text(errors="replace"):
+            print(STOPPED, end="", file=sys.stderr)
+            raise KeyboardInterrupt from None
+        return why_unfinished(batch.output)
+    return []
+
+
+def _succeeds(call: SnakemakeCall, agenda: Agenda) -> bool:
+    try:
+        snakemake([*call.words, "--config", f"agenda={agenda.path}"])
     except SystemExit as stop:
         return not stop.code
     return True
-
-
-def _run_quietly(call: SnakemakeCall, campaign: Campaign) -> bool:
-    with _diverted(campaign.layout.run_log) as terminal:
-        if campaign.untried_code:
-            print("Trying your code on a tiny sample.", file=terminal)
-        campaign.prepare(call.on_cluster)
-        if call.on_cluster:
-            stop_in_order()
-        with progress(campaign, terminal):
-            return _succeeds(call)
 
 
 @contextmanager

@@ -14,7 +14,8 @@ from fastrates.results.oracle import choose
 from fastrates.results.spool import Spool
 from fastrates.results.variables import OF_REPLICATES, OF_SHELLS
 from fastrates.simulation.measurement import SHELLS
-from fastrates.storage.store import Block, Store
+from fastrates.storage.blocks import Block
+from fastrates.storage.store import Store
 from fastrates.study.grid import Grid, Row
 from fastrates.study.jobs import Job
 

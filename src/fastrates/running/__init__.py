@@ -1,1 +1,1 @@
-"""Running a study file: what is left to do, who does it, and how it survives an interruption."""
+"""What the workflow, the command line and `fastrates.run` need around the core."""

@@ -1,41 +1,32 @@
-"""The top level of the Snakefile: find the study file, check it, and schedule what is left."""
+"""What the Snakefile calls: its agenda, the resources of a batch, and what to do as a run starts and ends."""
 
+import signal
+import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
-from contextvars import ContextVar
-from functools import partial
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 from fastrates.errors import Refusal
-from fastrates.running.campaign import Campaign, Mode
-from fastrates.running.schedule import MainSchedule, Schedule
+from fastrates.execution.workers import stop_workers
+from fastrates.running.agenda import Agenda, read_manifest, write_agenda
+from fastrates.running.outlook import Outlook
 from fastrates.running.stopping import stop_at_once
+from fastrates.storage.archive import read_json
+from fastrates.storage.lock import claimed
+from fastrates.storage.output import Output
 from fastrates.study.loading import Project, load_project
 
-PREPARED: ContextVar[Campaign] = ContextVar("campaign")
-"""Set by `fastrates run`, which has claimed and prepared the campaign before it calls Snakemake."""
+TIME_LIMIT = 240
+"""Minutes, where the profile sets none."""
 
 
-def open_schedule(workflow: Any, config: dict[str, Any]) -> Schedule:
-    if not workflow.is_main_process:
-        return Schedule()
-    with _briefly():
-        campaign = PREPARED.get(None) or Campaign(
-            _project(workflow, config), workflow.resource_settings.cores
-        )
-        return MainSchedule(campaign, partial(_start, workflow, campaign))
-
-
-def _start(workflow: Any, campaign: Campaign) -> Mode:
-    # Snakemake has no execution settings when it only draws or summarises the workflow.
-    if workflow.dryrun or workflow.execution_settings is None:
-        return Mode(dry=True)
-    mode = Mode(on_cluster=workflow.non_local_exec, warm=workflow.local_exec and workflow.use_threads)
-    if campaign is not PREPARED.get(None):
-        with _briefly():
-            campaign.claim()
-            campaign.prepare(mode.on_cluster)
-    return mode
+def time_limit(*resources: Any) -> int:
+    """The `runtime` among Snakemake's `resources`, or else among its `default-resources`."""
+    limits = (given["runtime"].value for given in resources if given and "runtime" in given)
+    return next((limit for limit in limits if isinstance(limit, int)), TIME_LIMIT)
 
 
 @contextmanager
@@ -47,18 +38,65 @@ def _briefly() -> Iterator[None]:
         raise SystemExit(f"error: {error}") from None
 
 
-def take_signals(workflow: Any) -> None:
-    """For `onstart`, which comes after Snakemake has set its own handlers. Cluster jobs are its to cancel."""
-    if workflow.local_exec and workflow.use_threads:
-        stop_at_once()
+@dataclass
+class Invocation:
+    """One call of Snakemake. Under `fastrates run`, the agenda is written and the lock held already."""
 
+    workflow: Any
+    config: dict[str, Any]
+    _held: ExitStack = field(default_factory=ExitStack)
 
-def _project(workflow: Any, config: dict[str, Any]) -> Project:
-    """Read the file ourselves where there is one, since Snakemake hides duplicate keys and merges files."""
-    settings, file = workflow.config_settings, None
-    if config == settings.overwrite_config:
-        if len(settings.configfiles) > 1:
-            raise Refusal("give one study file, not several")
-        file, config = next(iter(settings.configfiles), "config.yaml"), settings.config
-    overrides = dict(config)
-    return load_project(overrides.pop("study_file", file), overrides)
+    @cached_property
+    def project(self) -> Project:
+        """Read the file ourselves, if there is one: Snakemake hides duplicate keys and merges files."""
+        settings, file, config = self.workflow.config_settings, None, self.config
+        if config == settings.overwrite_config:
+            if len(settings.configfiles) > 1:
+                raise Refusal("give one study file, not several")
+            file, config = next(iter(settings.configfiles), "config.yaml"), settings.config
+        overrides = dict(config)
+        return load_project(overrides.pop("study_file", file), overrides)
+
+    @cached_property
+    def agenda(self) -> Agenda:
+        if not self.workflow.is_main_process:
+            return Agenda()
+        if "agenda" in self.config:
+            return Agenda(**read_json(Path(self.config["agenda"])))
+        with _briefly():
+            outlook = Outlook(self.project)
+            batches = outlook.batch().packed(self._time_limit)
+            stop_workers()
+            return write_agenda(outlook.studies, outlook.due, batches)
+
+    @property
+    def _time_limit(self) -> int:
+        settings = self.workflow.resource_settings
+        return time_limit(settings.resources, settings.default_resources)
+
+    def threads(self, wildcards: Any, input: Any) -> int:
+        on_cluster = self.workflow.non_local_exec or not self.workflow.is_main_process
+        return read_manifest(input[0]).cpus() if on_cluster else self.workflow.resource_settings.cores or 1
+
+    def mebibytes(self, wildcards: Any, input: Any, threads: int, attempt: int) -> int:
+        """Slurm reads Snakemake's `mem_mb` as MiB."""
+        return read_manifest(input[0]).mebibytes(threads, attempt)
+
+    def minutes(self, wildcards: Any, input: Any, threads: int, attempt: int) -> int:
+        return read_manifest(input[0]).minutes(threads, attempt, self._time_limit)
+
+    def start(self) -> None:
+        """Snakemake has set its own handlers by now, and would let every job finish after SIGTERM."""
+        if self.workflow.local_exec:
+            stop_at_once()
+        else:
+            for number in (signal.SIGINT, signal.SIGTERM):
+                signal.signal(number, signal.default_int_handler)  # on which it cancels the cluster jobs
+        if "agenda" not in self.config:
+            with _briefly():
+                self._held.enter_context(claimed(Output(self.project.output)))
+        self.agenda.tidy()
+
+    def finish(self) -> None:
+        if "agenda" not in self.config and (failures := Outlook(self.project).failure_report()):
+            sys.exit("\n".join(f"error: {line}" for line in failures))

@@ -1,11 +1,14 @@
-"""Stop on Ctrl-C or SIGTERM without waiting for the running jobs, as every result is written atomically."""
+"""Stop on Ctrl-C or SIGTERM without waiting. Files are written atomically, and children follow."""
 
-import multiprocessing
 import os
 import signal
+import threading
+import time
 from collections.abc import Callable
 from functools import cache
 from typing import Any
+
+STOPPED = "\nStopped. The same command carries on from here.\n"
 
 
 @cache
@@ -13,10 +16,8 @@ def _handler() -> Callable[[int, Any], None]:
     terminal = os.dup(2)  # as it is now, before anything is sent to a log
 
     def stop(number: int, frame: Any) -> None:
-        for worker in multiprocessing.active_children():
-            os.kill(worker.pid or os.getpid(), signal.SIGKILL)
         try:
-            os.write(terminal, b"\nStopped. The same command carries on from here.\n")
+            os.write(terminal, STOPPED.encode())
         finally:
             os._exit(128 + number)
 
@@ -28,6 +29,14 @@ def stop_at_once() -> None:
         signal.signal(number, _handler())
 
 
-def stop_in_order() -> None:
-    """Leave Ctrl-C to Snakemake again, which cancels its cluster jobs first."""
-    signal.signal(signal.SIGINT, signal.default_int_handler)
+def follow_parent() -> None:
+    """End this process when the one that started it ends, however that happens."""
+    parent = os.getppid()
+
+    def watch() -> None:
+        while os.getppid() == parent:
+            time.sleep(0.1)
+        os._exit(1)
+
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+    threading.Thread(target=watch, daemon=True).start()

@@ -4,6 +4,7 @@ No stream depends on the estimator, on the rest of the grid or on who draws it. 
 same samples, and the numbers do not change with the cores or the order of a list.
 """
 
+import zlib
 from collections.abc import Iterator
 from hashlib import blake2b
 
@@ -13,6 +14,7 @@ from numpy.random import SFC64, Generator
 from fastrates.arrays import Floats
 from fastrates.families.base import Family
 from fastrates.families.training import Training
+from fastrates.study.jobs import Job
 
 CHUNK = 2**17
 
@@ -58,3 +60,9 @@ class Replicate:
     def sample(self) -> tuple[Floats, Floats]:
         X, y = map(np.concatenate, zip(*self.chunks(), strict=True))
         return X, y
+
+
+def sample_checksum(job: Job, index: int) -> int:
+    """Tells whether a replicate's sample is still drawn as it was. Single precision hides the processor."""
+    X, y = next(Replicate(job.family, job.seed, index, job.training).chunks())
+    return zlib.crc32(np.column_stack([X[-256:], y[-256:]]).astype("<f4").tobytes())

@@ -2,29 +2,43 @@
 
 import json
 import shutil
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from fastrates.errors import DamagedResults
-from fastrates.storage.checksums import is_unchanged, record
-from fastrates.storage.output import check_format, draft_of
+from fastrates.storage.output import check_format, checksum, draft_of
 
 if TYPE_CHECKING:
     import xarray as xr
 
 COMPLETE, PARTIAL = "results.zarr", "partial.zarr"
-CHECKSUMS = ".checksums"
+CHECKSUMS, JOBS = ".checksums", ".jobs"
 
 
-def write_results(dataset: "xr.Dataset", path: Path) -> None:
-    for leftover in path.parent.glob(f".{path.name}.*.tmp"):
+def _files(path: Path) -> dict[str, Path]:
+    return {file.relative_to(path).as_posix(): file for file in sorted(path.rglob("*")) if file.is_file()}
+
+
+def read_json(file: Path) -> dict[str, Any]:
+    """The mapping in a file of ours. A missing or damaged file holds nothing."""
+    with suppress(OSError, TypeError, ValueError):
+        return dict(json.loads(file.read_bytes()))
+    return {}
+
+
+def write_results(dataset: "xr.Dataset", path: Path, keys: Iterable[str] = ()) -> None:
+    """`keys` names the jobs that the dataset was made from."""
+    for leftover in path.parent.glob(f".{path.name}.{'[0-9a-f]' * 8}.tmp"):
         shutil.rmtree(leftover, ignore_errors=True)
     draft, retired = draft_of(path), draft_of(path)
     try:
         # Zarr format 2 has variable-length text and consolidated metadata, so it opens without warnings.
-        dataset.to_zarr(draft, mode="w-", zarr_format=2, consolidated=True)
-        record(draft / CHECKSUMS, [file for file in sorted(draft.rglob("*")) if file.is_file()])
+        writing = dataset.to_zarr(draft, mode="w-", zarr_format=2, consolidated=True, compute=False)
+        writing.compute(scheduler="synchronous")
+        (draft / JOBS).write_text(json.dumps({"keys": sorted(keys)}))
+        (draft / CHECKSUMS).write_text(json.dumps({name: checksum(f) for name, f in _files(draft).items()}))
         if path.exists():
             path.rename(retired)
         draft.rename(path)
@@ -35,29 +49,33 @@ def write_results(dataset: "xr.Dataset", path: Path) -> None:
         shutil.rmtree(retired, ignore_errors=True)
 
 
-def check_archive_format(path: Path) -> None:
-    """Refuse a later release's dataset, in either Zarr format, before reading or replacing it."""
-    for name in (".zattrs", "zarr.json"):
-        with suppress(OSError, LookupError, TypeError, ValueError):  # damage is found by the checksums
-            metadata = json.loads((path / name).read_bytes())
-            check_format((metadata if name == ".zattrs" else metadata["attributes"])["format_version"], path)
+def attributes(path: Path) -> dict[str, Any]:
+    """Those of a dataset in either Zarr format. A later release's dataset is refused."""
+    found = read_json(path / ".zattrs") or read_json(path / "zarr.json").get("attributes", {})
+    if isinstance(version := found.get("format_version"), int):
+        check_format(version, path)
+    return found
 
 
-def open_results(path: str | Path) -> "xr.Dataset":
-    """Load a study's dataset, given its folder or the path of its `results.zarr` or `partial.zarr`."""
+def is_intact(path: Path) -> bool:
+    listed = read_json(path / CHECKSUMS)
+    return bool(listed) and all(checksum(path / name) == value for name, value in listed.items())
+
+
+def foreign_in(path: Path) -> list[Path]:
+    """What replacing a dataset would destroy of someone else's: all of it, or files that were added to it."""
+    if listed := read_json(path / CHECKSUMS):
+        return [file for name, file in _files(path).items() if name not in listed and file.name[0] != "."]
+    return [path] if path.exists() and not attributes(path).keys() >= {"format_version", "inputs"} else []
+
+
+def open_lazily(path: Path) -> "xr.Dataset":
     import xarray as xr
 
-    path = Path(path).expanduser()
-    if (path / COMPLETE).is_dir() or path.suffix != ".zarr":
-        path /= COMPLETE
-    if not path.is_dir():
-        raise FileNotFoundError(
-            f"there is no {path}; give a study's folder, such as results/fast, after a run"
-        )
-    check_archive_format(path)
-    if not is_unchanged(path / CHECKSUMS):
+    attributes(path)
+    if not is_intact(path):
         raise DamagedResults(f"{path} is damaged; `fastrates run` rebuilds it from the finished jobs")
-    dataset = xr.open_zarr(path, chunks=None).load().drop_encoding()
+    dataset = xr.open_zarr(path, chunks=None).drop_encoding()
     # NumPy's own text type has no missing value, which `where` and `reindex` need.
     text = {
         name: array.astype(object) for name, array in dataset.variables.items() if array.dtype.kind == "T"

@@ -1,7 +1,7 @@
 """Where things live in an output folder, and how they get there whole."""
 
-import os
 import re
+import zlib
 from dataclasses import dataclass
 from hashlib import sha256
 from pathlib import Path
@@ -9,8 +9,7 @@ from uuid import uuid4
 
 from fastrates.errors import NewerFormat
 
-FORMAT_VERSION = 1
-STORE_SUFFIX = ".zarr.zip"
+FORMAT_VERSION = 2
 
 # Characters that a path or Snakemake would interpret, and beginnings and ends that our own files have.
 _UNSAFE = re.compile(r'[/\\:*?"<>|{}%]|^[._]|\.$|\.(?=html$)', re.IGNORECASE)
@@ -40,13 +39,6 @@ class Output:
     def run_log(self) -> Path:
         return self.logs / "snakemake.log"
 
-    @property
-    def page(self) -> Path:
-        return self.root / "report.html"
-
-    def store(self, key: str) -> Path:
-        return self.stores / f"{key}{STORE_SUFFIX}"
-
     def log(self, key: str) -> Path:
         return self.logs / f"{key}.log"
 
@@ -57,17 +49,13 @@ class Output:
             folder = f"{folder[:40]}-{sha256(name.encode()).hexdigest()[:12]}"
         return self.root / folder
 
-    def stored_keys(self) -> set[str]:
-        names = os.listdir(self.stores) if self.stores.is_dir() else []  # noqa: PTH208
-        return {name.removesuffix(STORE_SUFFIX) for name in names if name.endswith(STORE_SUFFIX)}
-
 
 def draft_of(path: Path) -> Path:
     """A name beside `path` that no other writer will use."""
     return path.with_name(f".{path.name}.{uuid4().hex[:8]}.tmp")
 
 
-def publish(path: Path, content: bytes | str) -> None:
+def write_whole(path: Path, content: bytes | str) -> None:
     """Write a file so that readers, and other writers, see all of it or none."""
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = draft_of(path)
@@ -76,3 +64,11 @@ def publish(path: Path, content: bytes | str) -> None:
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)
+
+
+def checksum(file: Path) -> int | None:
+    """The CRC-32 of a file, or None if there is no such file to read."""
+    try:
+        return zlib.crc32(file.read_bytes())
+    except OSError:
+        return None

@@ -1,118 +1,184 @@
-"""The store of one job: a zipped Zarr array with a row for each replicate.
+"""The stored replicates of all jobs in an output folder.
 
-One zip file is published atomically and takes one inode. Its checksums also expose damage, where a folder
-with a lost chunk would read as NaN.
+A file is named `<key>.<start>-<stop>.<time>.zarr.zip` and never changes, so writers need no lock. Where files
+overlap, a sound replicate wins over a failed one, and otherwise the later file. When a job ends, its files
+are merged.
 """
 
-import asyncio
-import json
-from collections.abc import Iterator
-from functools import cache
-from importlib.metadata import version
-from io import BytesIO
-from typing import Any, NamedTuple
-from zipfile import BadZipFile, ZipFile
+import os
+import re
+import time
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from functools import cache, cached_property
+from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 
 from fastrates.arrays import Floats
-from fastrates.simulation.measurement import columns
-from fastrates.storage.output import FORMAT_VERSION, Output, check_format, publish
-from fastrates.study.jobs import Curve, Job, Work, identity
+from fastrates.storage.blocks import Block, joined, read_block, write_block
+from fastrates.storage.output import Output
+from fastrates.study.jobs import Curve, Job
+from fastrates.usercode.tracking import outdated
 
-_PACKAGES = ("fastrates", "numpy", "scipy", "numba", "dask", "xarray", "zarr", "snakemake", "scikit-learn")
-
-
-@cache
-def software_versions() -> dict[str, str]:
-    return {package: version(package) for package in _PACKAGES}
+LARGEST_BLOCK = 2**16
+"""Replicates in one file, which bounds the memory of whoever reads it."""
+_NAME = re.compile(r"([0-9a-f]{32})(?:\.(\d+)-(\d+)\.([0-9a-f]+))?\.zarr\.zip")
 
 
-def write_store(layout: Output, work: Work, values: Floats) -> None:
-    import zarr
+class StoredFile(NamedTuple):
+    name: str
+    key: str
+    replicates: range
+    """Empty for format 1, whose names do not tell."""
+    written: int
 
-    attributes: dict[str, Any] = {
-        "format_version": FORMAT_VERSION,
-        "key": work.key,
-        "columns": columns(work) if isinstance(work, Job) else ["predicted_risk"],
-        "settings": json.dumps(identity(work)),
-        "versions": software_versions(),
-    }
-    entries: dict = {}
-    zarr.create_array(
-        zarr.storage.MemoryStore(entries),
-        data=values,
-        chunks=values.shape,
-        fill_value=np.nan,
-        attributes=attributes,
-        config={"write_empty_chunks": True},
+
+def listing(output: Output) -> list[StoredFile]:
+    """What the names of the files say, oldest first. Nothing is opened."""
+    names = os.listdir(output.stores) if output.stores.is_dir() else []  # noqa: PTH208
+    files = (
+        StoredFile(
+            match[0], match[1], range(int(match[2] or 0), int(match[3] or 0)), int(match[4] or "0", 16)
+        )
+        for match in filter(None, map(_NAME.fullmatch, names))
     )
-    with ZipFile(zipped := BytesIO(), "w") as archive:
-        for name, buffer in entries.items():
-            archive.writestr(name, buffer.to_bytes())
-    publish(layout.store(work.key), zipped.getvalue())
+    return sorted(files, key=lambda file: (file.written, file.name))
 
 
-def _entries(layout: Output, key: str) -> dict[str, bytes] | None:
-    """The files of a store, or None if it is missing, damaged or another job's."""
-    path = layout.store(key)
-    try:
-        content = path.read_bytes()
-    except FileNotFoundError:
-        return None
-    try:
-        with ZipFile(BytesIO(content)) as archive:
-            entries = {name: archive.read(name) for name in archive.namelist()}
-        metadata = json.loads(entries["zarr.json"])
-        check_format(metadata["attributes"]["format_version"], path)
-        whole = metadata["attributes"]["key"] == key and "c" + "/0" * len(metadata["shape"]) in entries
-    except (BadZipFile, EOFError, KeyError, OSError, OverflowError, RuntimeError, ValueError):
-        return None
-    return entries if whole else None
+def runs(values: np.ndarray) -> list[range]:
+    """The stretches over which an array is constant."""
+    edges = [0, *(np.flatnonzero(np.diff(values)) + 1).tolist(), len(values)]
+    return [range(*ends) for ends in pairwise(edges) if ends[0] < ends[1]]
 
 
-class Block(NamedTuple):
-    """Consecutive replicates of one job, or the values of a predicted curve."""
+class Store:
+    """The files as they were listed on first use, and those that this object has written since."""
 
-    start: int
-    columns: list[str]
-    values: Floats
-    """A row for each replicate. That of a failed one is NaN."""
-    failures: dict[int, str]
-    """The cause of each failure, by the number of its replicate."""
-    warnings: dict[str, int]
-    """How many replicates gave each warning."""
+    def __init__(self, output: Output) -> None:
+        self.output = output
+        self._outdated = cache(lambda reads, codes: outdated(dict(reads), codes))
+        self._headers: dict[str, tuple[str, Block, dict[str, str]] | None] = {}
 
+    @cached_property
+    def names(self) -> dict[str, list[str]]:
+        """The files of each key, oldest first."""
+        names = defaultdict(list)
+        for file in listing(self.output):
+            header = None if file.replicates else self._header(file.name)
+            names[header[0] if header else file.key].append(file.name)
+        return names
 
-class Store(NamedTuple):
-    output: Output
+    def _header(self, name: str) -> tuple[str, Block, dict[str, str]] | None:
+        if name not in self._headers:
+            with suppress(FileNotFoundError):
+                self._headers[name] = read_block(self.output.stores / name, values=False)
+        return self._headers.get(name)
 
-    def read(self, job: Job, count: int) -> Iterator[Block]:
+    def _sound(self, job: Job | Curve) -> dict[str, Block]:
+        headers = {name: self._header(name) for name in self.names[job.key]}
+        if not self._headers.keys() >= headers.keys():  # another process has merged them
+            self._list_again()
+            headers = {name: self._header(name) for name in self.names[job.key]}
+        return {name: header[1] for name, header in headers.items() if header and header[0] == job.key}
+
+    def _list_again(self) -> None:
+        vars(self).pop("names", None)
+
+    def current(self, job: Job | Curve) -> dict[str, Block]:
+        """By name, without their values, the sound files that nothing the user's code read has outdated."""
+        return {
+            name: block
+            for name, block in self._sound(job).items()
+            if not job.own_code
+            or (block.reads is not None and not self._outdated(tuple(block.reads.items()), job.own_code))
+        }
+
+    def untracked(self, job: Job | Curve) -> dict[str, Block]:
+        """Likewise the files that a user's code computed before its reads were recorded."""
+        return {name: b for name, b in self._sound(job).items() if b.reads is None} if job.own_code else {}
+
+    def versions(self, name: str) -> dict[str, str]:
+        return header[2] if (header := self._header(name)) else {}
+
+    def load(self, name: str) -> Block:
+        if not (found := read_block(self.output.stores / name)):
+            raise FileNotFoundError(name)
+        return found[1]
+
+    def parts(self, job: Job | Curve, count: int) -> list[tuple[str, Block]]:
+        """In order, the file that each stretch of the first `count` replicates comes from, without values."""
+        files = list(self.current(job).items())
+        if len(files) <= 1:
+            return [
+                (name, b.part(range(b.start, min(count, b.replicates.stop))))
+                for name, b in files
+                if b.start < count
+            ]
+        size = max(block.replicates.stop for _, block in files)
+        owner, sound = np.full(size, -1), np.zeros(size, bool)
+        for number, (_, block) in enumerate(files):
+            span, worked = slice(block.start, block.replicates.stop), np.ones(len(block.values), bool)
+            worked[[index - block.start for index in block.failures]] = False
+            owner[span][worked | ~sound[span]] = number
+            sound[span] |= worked
+        owned = ((files[owner[run.start]], run) for run in runs(owner[:count]) if owner[run.start] >= 0)
+        return [(name, block.part(run)) for (name, block), run in owned]
+
+    def read(self, job: Job | Curve, count: int) -> Iterator[Block]:
         """What has been stored of the job's first `count` replicates, in order, and maybe with gaps."""
-        if (values := read_stores(self.output, [job.key])[0]) is not None:
-            yield Block(0, columns(job), values[:count], {}, {})
+        reached, loaded = 0, dict[str, Block]()
+        for _ in range(10):
+            try:
+                for name, part in self.parts(job, count):
+                    if part.replicates.stop > reached:
+                        loaded = loaded if name in loaded else {name: self.load(name)}
+                        yield loaded[name].part(range(max(reached, part.start), part.replicates.stop))
+                        reached = part.replicates.stop
+                return
+            except FileNotFoundError:  # another process has merged the files
+                self._headers.clear()
+                self._list_again()
 
     def curve(self, curve: Curve) -> Floats | None:
-        return read_stores(self.output, [curve.key])[0]
+        return next((block.values[:, 0] for block in self.read(curve, curve.replicates)), None)
 
+    def write(self, job: Job | Curve, block: Block) -> None:
+        name = f"{job.key}.{block.start}-{block.replicates.stop}.{time.time_ns():x}.zarr.zip"
+        names = self.names[job.key]
+        write_block(self.output.stores / name, job, block)
+        names.append(name)
 
-def is_finished(layout: Output, key: str) -> bool:
-    return _entries(layout, key) is not None
+    def merge(self, job: Job | Curve) -> None:
+        """Join the job's files, as far as they follow each other, and delete those that this replaces."""
+        if len(self.names[job.key]) == 1:
+            return
+        files = self.current(job)
+        spent = {name for name in self.names[job.key] if not self._header(name)} | files.keys()
+        groups: list[list[tuple[str, Block]]] = []
+        for name, part in self.parts(job, 2**62):
+            last = groups[-1] if groups else []
+            follows = last and (last[-1][1].replicates.stop, last[-1][1].columns) == (
+                part.start,
+                part.columns,
+            )
+            if not follows or part.replicates.stop - last[0][1].start > LARGEST_BLOCK:
+                groups.append([])
+            groups[-1].append((name, part))
+        with suppress(FileNotFoundError):  # another process is merging them, and will finish
+            for (name, part), *more in groups:
+                if not more and part.replicates == files[name].replicates:
+                    spent.discard(name)
+                else:
+                    self.write(
+                        job, joined([self.load(n).part(p.replicates) for n, p in [(name, part), *more]])
+                    )
+            self.delete(job.key, spent)
 
-
-def read_stores(layout: Output, keys: list[str]) -> list[Floats | None]:
-    """The array of each finished job. One event loop serves them all, which halves Zarr's overhead."""
-    from zarr.api.asynchronous import open_array
-    from zarr.buffer.cpu import Buffer
-    from zarr.storage import MemoryStore
-
-    async def read(key: str) -> Floats | None:
-        if (entries := _entries(layout, key)) is None:
-            return None
-        store = MemoryStore({name: Buffer.from_bytes(data) for name, data in entries.items()}, read_only=True)
-        return np.asarray(await (await open_array(store=store, zarr_format=3)).getitem(...))
-
-    async def read_all() -> list[Floats | None]:
-        return [await read(key) for key in keys]
-
-    return asyncio.run(read_all())
+    def delete(self, key: str, names: Iterable[str]) -> None:
+        for name in list(names):
+            (self.output.stores / name).unlink(missing_ok=True)
+            with suppress(ValueError):
+                self.names[key].remove(name)

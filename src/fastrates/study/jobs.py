@@ -64,9 +64,18 @@ class Job:
 
     @cached_property
     def key(self) -> str:
-        return digest(identity(self))
+        return digest(self.settings)
 
     @property
+    def settings(self) -> dict[str, Any]:
+        """All that determines a replicate's numbers, which is not how many replicates there are."""
+        return {name: value for name, value in identity(self).items() if name != "replicates"}
+
+    @property
+    def streamed(self) -> bool:
+        return self.rule.streamed
+
+    @cached_property
     def own_code(self) -> tuple[UserClass, ...]:
         """The user's classes that the job runs."""
         parts = self.family, self.rule, self.training and self.training.family
@@ -93,10 +102,21 @@ class Curve:
 
     version = "prediction/1"
     memory = 2**27
+    own_code = ()
+    streamed = False
 
     @cached_property
     def key(self) -> str:
-        return digest(identity(self))
+        return digest(self.settings)
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        return identity(self)
+
+    @property
+    def replicates(self) -> int:
+        """It is stored like a job, with a row for each size."""
+        return len(self.fits)
 
     @property
     def seconds(self) -> float:

@@ -8,7 +8,6 @@ from fastrates.errors import StudyError
 from fastrates.study.document import Document, read_document
 from fastrates.study.expansion import expand
 from fastrates.study.grid import Grid, Row
-from fastrates.study.jobs import Job
 from fastrates.study.model import StudyFile, validate
 
 
@@ -19,6 +18,8 @@ class Project:
     document: Document
     settings: StudyFile
     grids: list[Grid]
+    file: str
+    """Empty for a study that was given in Python."""
 
     @property
     def output(self) -> Path:
@@ -28,18 +29,16 @@ class Project:
     def rows(self) -> list[Row]:
         return [row for grid in self.grids for row in grid.rows]
 
-    def resized(self, row: Row, n: int) -> Job:
-        """A job of the row at another sample size, for trials. No study can have its seed."""
-        return row.job(n)
-
     def mistake(self, row: Row, key: str, problem: str) -> StudyError:
         return self.document.mistake(("studies", row.place[0], key, row.place[1]), problem)
 
 
-def load_project(file: str | Path | None, overrides: dict[str, Any] | None = None) -> Project:
+def load_project(
+    file: str | Path | None, overrides: dict[str, Any] | None = None, source: str = "the Snakemake config"
+) -> Project:
     """Top-level keys in `overrides` replace the file's. With no file, they are the whole of it."""
-    document = Document("the Snakemake config", {}) if file is None else read_document(Path(file))
+    document = Document(source, {}) if file is None else read_document(Path(file))
     if overrides and isinstance(document.data, dict):
         document.data |= overrides
     settings = validate(document, Path(file or "").parent, typed=file is not None)
-    return Project(document, settings, expand(settings, document))
+    return Project(document, settings, expand(settings, document), str(file or ""))

@@ -1,0 +1,63 @@
+"""`fastrates.run`: a study from a script or a notebook, on the same core as the command line."""
+
+import sys
+import warnings
+from collections.abc import Mapping
+from contextlib import ExitStack
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import xarray as xr
+
+from fastrates.execution import machine
+from fastrates.execution.executor import execute
+from fastrates.opening import Results
+from fastrates.publishing.steps import dataset_of, publish
+from fastrates.running.outlook import Outlook
+from fastrates.running.progress import progress
+from fastrates.storage.archive import open_lazily
+from fastrates.storage.lock import claimed
+from fastrates.study.loading import load_project
+from fastrates.typed import whole_number
+from fastrates.usercode.tracking import refresh
+
+
+def run(study: Mapping[str, Any], output: str | Path | None = None, cores: int | None = None) -> xr.Dataset:
+    """Run one study and return its dataset, with the numbers that `fastrates run` would give.
+
+    Parameters
+    ----------
+    study : mapping
+        The keys of one study in a study file, of which `name` is optional. A family or an estimator may also
+        be a class, an instance or a function that builds one, defined anywhere.
+    output : path, optional
+        A results folder, whose finished jobs are reused and which gets the dataset, tables and figures.
+        Without it nothing is kept on disk.
+    cores : int, optional
+        The number of worker processes. The default is every core.
+
+    Failed replicates are counted in the dataset, and raise a warning.
+    """
+    if not isinstance(study, Mapping) or "studies" in study:
+        raise TypeError(
+            "give the keys of one study as a dict; for a study file, use the command `fastrates run`"
+        )
+    if cores is not None and whole_number(cores) < 1:
+        raise ValueError(f"cores must be at least 1, got {cores}")
+    refresh(())
+    with ExitStack() as stack:
+        folder = stack.enter_context(TemporaryDirectory()) if output is None else output
+        project = load_project(
+            None, {"studies": [{"name": "study", **study}], "output": str(folder)}, "fastrates.run"
+        )
+        (destination,) = (outlook := Outlook(project)).studies
+        stack.enter_context(claimed(destination.output))
+        with progress(batch := outlook.batch(), sys.stderr, bar_anywhere="ipykernel" in sys.modules):
+            execute(batch, min(whole_number(cores or machine.cpus()), machine.cpus()))
+        if failures := Outlook(project).failure_report(logs=output is not None):
+            warnings.warn("\n".join(failures), RuntimeWarning, stacklevel=2)
+        if output is None:
+            return Results.of(dataset_of(destination))
+        publish([destination])
+        return Results.of(open_lazily(destination.dataset))

@@ -1,0 +1,1 @@
+"""From a study to stored replicates: what is missing, its batches, and the processes that compute them."""

@@ -1,0 +1,75 @@
+"""What is left to compute, packed into batches that are each one Snakemake job."""
+
+from dataclasses import dataclass, replace
+from math import ceil
+
+from fastrates.execution.goals import Goal
+from fastrates.execution.tasks import Task, missing
+from fastrates.storage.output import Output
+from fastrates.storage.store import Store
+
+BASE_MEMORY = 2**29
+"""What a process needs for the libraries alone."""
+BATCH_SECONDS = 30, 600
+"""The CPU time of a batch. It takes 2 s to start, and a short allocation leaves a queue sooner."""
+MOST_CPUS = 8
+
+
+@dataclass(frozen=True)
+class Batch:
+    tasks: list[Task]
+    goals: list[Goal]
+    output: Output
+    memory: float
+    scheduler: str | None = None
+
+    @property
+    def all_tasks(self) -> list[Task]:
+        """With those that the goals are expected to need."""
+        return self.tasks + [task for goal in self.goals for row in goal.rows for task in row]
+
+    @property
+    def cost(self) -> float:
+        return sum(task.cost for task in self.all_tasks)
+
+    def missing(self, store: Store) -> list[Task]:
+        asked = self.tasks + [task for goal in self.goals for task in goal.tasks(store)]
+        return [gap for task in asked for gap in missing(task, store)]
+
+    def packed(self, time_limit: int) -> list["Batch"]:
+        """Batches that fit three times into a limit of so many minutes. A Dask cluster takes one."""
+        if self.scheduler:
+            return [self] if self.all_tasks else []
+        target = min(max(BATCH_SECONDS[0], self.cost / 4), BATCH_SECONDS[1], 20 * time_limit)
+        empty = replace(self, tasks=[], goals=[])
+        items = [replace(empty, tasks=[piece]) for task in self.tasks for piece in task.cut(target, 2**62)]
+        batches, load = list[Batch](), target
+        for item in sorted([*items, *(replace(empty, goals=[g]) for g in self.goals)], key=lambda b: -b.cost):
+            if load >= target:
+                batches.append(replace(empty, tasks=[], goals=[]))
+                load = 0
+            batches[-1].tasks.extend(item.tasks)
+            batches[-1].goals.extend(item.goals)
+            load += item.cost
+        return batches
+
+    @property
+    def _worker_memory(self) -> int:
+        return BASE_MEMORY + max(task.job.memory for task in self.all_tasks)
+
+    def cpus(self) -> int:
+        """On a cluster: one for each ten minutes of work, as far as memory can feed them."""
+        fed = (self.memory - BASE_MEMORY) // self._worker_memory
+        return int(max(1, min(self.cost // BATCH_SECONDS[1], fed, MOST_CPUS)))
+
+    def mebibytes(self, threads: int, attempt: int) -> int:
+        """Each retry asks for twice as much, up to `memory_gb`."""
+        return int(
+            min((BASE_MEMORY + threads * self._worker_memory) * 2 ** (attempt - 1), self.memory) / 2**20
+        )
+
+    def minutes(self, threads: int, attempt: int, time_limit: int) -> int:
+        """Three times the estimate, and three times more with each retry, up to the limit."""
+        shared = self.cost / threads
+        whole = max((task.seconds for task in self.all_tasks if not task.job.streamed), default=0)
+        return min(ceil((2 + max(shared, whole) / 60) * 3**attempt), time_limit)

@@ -1,0 +1,172 @@
+"""From a task to a block. A replicate that raises, crashes or hangs is recorded as failed."""
+
+import os
+import resource
+import signal
+import time
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+from math import inf
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fastrates.arrays import Floats
+from fastrates.execution.tasks import Task, patience
+from fastrates.execution.workers import Lost, borrowed, call
+from fastrates.simulation.measurement import columns
+from fastrates.simulation.prediction import predicted_curve
+from fastrates.simulation.replicates import ReplicateFailed, Simulator
+from fastrates.simulation.streams import sample_checksum
+from fastrates.storage.blocks import Block, joined
+from fastrates.study.jobs import Curve, Job
+from fastrates.usercode.tracking import observed, refresh
+
+CHECKPOINT_SECONDS = 30
+"""After this long a task returns what it has, however little, so that it can be stored."""
+_UNHEEDED = (DeprecationWarning, PendingDeprecationWarning, ImportWarning, ResourceWarning)
+
+
+class Failure(NamedTuple):
+    cause: str
+    trace: str = ""
+    timed_out: bool = False
+    starved: bool = False
+    """Whether more memory might help."""
+
+
+class Computed(NamedTuple):
+    block: Block
+    failures: dict[int, Failure]
+    printed: str = ""
+
+
+def _failure(error: Exception) -> Failure:
+    if isinstance(error, ReplicateFailed):
+        starved = isinstance(error.__context__, MemoryError)
+        return Failure(error.cause.strip().splitlines()[0][:300], error.trace[-8000:], starved=starved)
+    cause, status = error.args
+    return Failure(cause, timed_out=status is None, starved=status == -signal.SIGKILL)
+
+
+def compute(task: Task, known: dict[int, Any] | None = None) -> Computed:
+    """At least the first replicate of the task. `known` holds the row or the Failure of any that are done."""
+    if isinstance(task.job, Curve):
+        return Computed(Block(0, ["predicted_risk"], call(predicted_curve, task.job)[:, None]), {})
+    known, suspects, parts, printed = dict(known or {}), set[int](), list[Computed](), b""
+    left, began, times = task.replicates, time.monotonic(), list[float]()
+
+    def timeout() -> float:
+        return task.timeout or min(
+            task.patience, patience(max(times)) if len(times) > 3 and task.job.own_code else inf
+        )
+
+    while left and (not parts or time.monotonic() < began + CHECKPOINT_SECONDS):
+        # Announcing each replicate would slow the smallest down, so it waits until there is a need.
+        announce, current, since = bool(suspects or timeout() < inf), left.start, inf
+        try:
+            with borrowed() as worker:
+                for item in worker.stream(_replicates, task.job, left, known, announce, timeout=timeout):
+                    if isinstance(item, int):
+                        times = [*times[:3], max([*times, time.monotonic() - since, 0])]
+                        current, since = item, time.monotonic()
+                    else:
+                        parts.append(item)
+                        left = range(item.block.replicates.stop, left.stop)
+        except Lost as lost:
+            # A worker may be killed from outside, so a replicate has to lose two before it takes the blame.
+            if current in known:
+                raise
+            if _failure(lost).timed_out or current in suspects:
+                known[current] = _failure(lost)
+            suspects.add(current)
+        printed += worker.printed
+    failures = {index: failure for part in parts for index, failure in part.failures.items()}
+    timeouts = {index: task.timeout or 0.0 for index, failure in failures.items() if failure.timed_out}
+    block = replace(joined([part.block for part in parts]), timeouts=timeouts)
+    return Computed(block, failures, printed.decode(errors="replace"))
+
+
+def compute_split(task: Task, evaluate: Callable[[Any], Any]) -> Computed:
+    """The first replicate of the task, with its chunks shared out among the workers by a Dask graph."""
+    from dask.delayed import delayed
+
+    from fastrates.simulation.graph import split
+
+    def node(function: Callable[..., Any], *arguments: Any) -> Any:
+        return delayed(partial(_call_twice, function, task.timeout or task.patience))(*arguments)
+
+    assert isinstance(task.job, Job)
+    try:
+        outcome = evaluate(split(Simulator(task.job), task.replicates.start, node))[0]
+    except (Lost, ReplicateFailed) as error:
+        outcome = _failure(error)
+    known = {task.replicates.start: outcome}
+    return evaluate(delayed(partial(compute, task._replace(replicates=task.replicates[:1]), known))())
+
+
+def _call_twice(function: Callable[..., Any], timeout: float, *arguments: Any) -> Any:
+    try:
+        return call(function, *arguments, timeout=timeout)
+    except Lost as lost:
+        if _failure(lost).timed_out:
+            raise
+    return call(function, *arguments, timeout=timeout)
+
+
+def _replicates(job: Job, indices: range, known: dict[int, Any], announce: bool) -> Iterator[int | Computed]:
+    """In a worker: a block about every half second, and with `announce` each number before its replicate."""
+    if not refresh(job.own_code):
+        os._exit(0)  # a library has been upgraded, and only a new worker can load it
+    simulator, names, began = Simulator(job), columns(job), time.monotonic()
+    rows, failures, warned, samples, sent = list[Floats](), dict[int, Failure](), {}, {}, began
+    with warnings.catch_warnings(record=True, action="always") as caught:
+        for category in _UNHEEDED:
+            warnings.simplefilter("ignore", category)
+        for index in indices:
+            if announce:
+                yield index
+            outcome = known[index] if index in known else _replicate(simulator, index, names.index("seconds"))
+            if isinstance(outcome, Failure):
+                failures[index], outcome = outcome, np.full(len(names), np.nan)
+            elif not samples:
+                samples[index] = sample_checksum(job, index)
+            if caught:
+                warned[index] = f"{caught[0].category.__name__}: {caught[0].message}".splitlines()[0][:200]
+                caught.clear()
+            rows.append(outcome)
+            last = index == indices[-1] or (now := time.monotonic()) > began + CHECKPOINT_SECONDS
+            if last or index in known or now > sent + 0.5:
+                causes = {number: failure.cause for number, failure in failures.items()}
+                notes = causes, {}, warned, samples, observed(job.own_code)
+                yield Computed(Block(index + 1 - len(rows), names, np.array(rows), *notes), failures)
+                rows, failures, warned, sent = [], {}, {}, time.monotonic()
+            if last:
+                return
+
+
+def _replicate(simulator: Simulator, index: int, seconds: int) -> Floats | Failure:
+    clock = _cpu_with_children if simulator.job.own_code else time.process_time
+    start = clock()
+    try:
+        (row,) = simulator.rows(range(index, index + 1))
+    except ReplicateFailed as error:
+        return _failure(error)
+    row[seconds] = max(0, clock() - start)
+    return row
+
+
+def _cpu_with_children() -> float:
+    seconds = time.process_time() + sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
+    with suppress(ChildProcessError, AttributeError):
+        os.waitid(
+            os.P_ALL, 0, os.WEXITED | os.WNOHANG | os.WNOWAIT
+        )  # a quick way to learn that there is none
+        import psutil
+
+        with suppress(psutil.Error):
+            seconds += sum(sum(child.cpu_times()[:4]) for child in psutil.Process().children(recursive=True))
+    return seconds

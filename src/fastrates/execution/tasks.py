@@ -1,0 +1,75 @@
+"""A task is a range of one job's replicates, with what it should cost and the names that its user knows."""
+
+from collections.abc import Iterator
+from itertools import pairwise
+from math import inf
+from typing import NamedTuple
+
+from fastrates.storage.store import Store
+from fastrates.study.grid import Grid, Row
+from fastrates.study.jobs import Curve, Job
+
+OVERHEAD = 0.004
+"""The seconds that a task costs in scheduling and storing."""
+
+
+class Task(NamedTuple):
+    job: Job | Curve
+    replicates: range
+    seconds: float
+    """The estimated CPU time of one replicate."""
+    timeout: float | None = None
+    """The study's own."""
+    patience: float = inf
+    """The timeout where the study sets none."""
+    names: tuple[str, str, str, dict] = ("", "", "", {})
+    """The study file, the study, the estimator and the cell."""
+
+    @property
+    def cost(self) -> float:
+        return OVERHEAD + self.seconds * len(self.replicates)
+
+    def cut(self, seconds: float, most: int) -> list["Task"]:
+        """Equal pieces of at most so many seconds and replicates, as far as replicates allow."""
+        count, size = len(self.replicates), max(1, min(most, int(seconds / self.seconds)))
+        pieces = 1 if isinstance(self.job, Curve) else -(-count // size)
+        ranges = (self.replicates[count * i // pieces : count * (i + 1) // pieces] for i in range(pieces))
+        return [self._replace(replicates=part) for part in ranges]
+
+    def failure(self, replicate: int, cause: str) -> str:
+        assert isinstance(self.job, Job)
+        file, study, label, cell = self.names
+        keywords = cell | {"n": self.job.family.n, "seed": self.job.seed, "replicate": replicate}
+        where = ", ".join(f"{key}={value!r}" for key, value in keywords.items()).replace("=inf,", "='inf',")
+        sample = f"\n  its sample: X, y = fastrates.redraw({file!r}, {study!r}, {where})" if file else ""
+        return f'{label} in study "{study}" at {where} failed\n  {cause}{sample}'
+
+
+def patience(seconds: float) -> float:
+    """The default timeout of a replicate that should take so long."""
+    return 30 + 100 * seconds
+
+
+def tasks_of(grid: Grid, row: Row, file: str = "") -> list[Task]:
+    """Every replicate of the row's jobs and then its predicted curve, at the costs that their rules guess."""
+    names, timeout = (file, grid.name, row.label, dict(row.cell)), grid.study.get("timeout")
+    return [
+        Task(job, range(job.replicates), job.seconds / job.replicates, timeout, inf, names)
+        for job in row.work
+    ]
+
+
+def missing(task: Task, store: Store, retry: bool = True) -> Iterator[Task]:
+    """The parts that are not stored. With `retry` failures too, but timeouts only under a new `timeout`."""
+    start, stop = task.replicates.start, task.replicates.stop
+    for _, block in store.parts(task.job, stop):
+        again = [i for i in block.failures if retry and block.timeouts.get(i) != (task.timeout or 0)]
+        # Each stretch of the block between two replicates to be tried again is done.
+        ends = [block.start - 1, *sorted(again), block.replicates.stop]
+        for done in (range(before + 1, after) for before, after in pairwise(ends)):
+            if done and done.stop > start:
+                if done.start > start:
+                    yield task._replace(replicates=range(start, done.start))
+                start = done.stop
+    if start < stop:
+        yield task._replace(replicates=range(start, stop))

@@ -1,0 +1,69 @@
+"""The sample of any one replicate, drawn again."""
+
+from math import isclose
+from pathlib import Path
+
+import numpy as np
+
+from fastrates.arrays import Floats
+from fastrates.simulation.streams import Replicate, sample_checksum
+from fastrates.storage.output import Output
+from fastrates.storage.store import Store
+from fastrates.study.jobs import Job
+from fastrates.study.loading import load_project
+
+
+def redraw(
+    file: str | Path,
+    study: str,
+    *,
+    n: int,
+    seed: int,
+    replicate: int,
+    output: str | Path | None = None,
+    **cell: float | str,
+) -> tuple[Floats, Floats]:
+    """X of shape (n, d) and the labels y, exactly as every estimator of that study saw them.
+
+    Further keywords name the cell: `alpha`, `beta`, `d` and any swept names. If the replicate is stored and
+    NumPy no longer draws the same sample, this raises a RuntimeError. `output` overrides the study file's.
+    """
+    project, wanted = load_project(file), {name: float(value) for name, value in cell.items()}
+    jobs = [
+        job
+        for grid in project.grids
+        for row in grid.rows
+        if grid.name == study and row.cell.keys() == wanted.keys()
+        if all(isclose(row.cell[name], value) for name, value in wanted.items())
+        for job in row.jobs
+        if (job.family.n, job.seed) == (n, seed) and 0 <= replicate < job.replicates
+    ]
+    if not jobs:
+        where = ", ".join(f"{name}={value}" for name, value in (cell | {"n": n, "seed": seed}).items())
+        raise ValueError(f"{file} has no study {study!r} with exactly {where} and a replicate {replicate}")
+    for root in [Path(output)] if output else {project.output, Path(file).parent / project.output}:
+        store = Store(Output(root))
+        for job in jobs:
+            _check_streams(job, int(replicate), store)
+    X, y = Replicate(jobs[0].family, seed, int(replicate), jobs[0].training).sample()
+    return X, y.astype(int)
+
+
+def _check_streams(job: Job, replicate: int, store: Store) -> None:
+    """NumPy does not promise the same draws in every version. Format 1 kept only the version to go by."""
+    for name, block in (store.current(job) | store.untracked(job)).items():
+        if replicate in block.replicates:
+            then, nearest = (
+                store.versions(name)["numpy"],
+                max((i for i in block.samples if i <= replicate), default=min(block.samples, default=None)),
+            )
+            same = (
+                then == np.__version__
+                if nearest is None
+                else block.samples[nearest] == sample_checksum(job, nearest)
+            )
+            if not same:
+                raise RuntimeError(
+                    f"this replicate was drawn with NumPy {then}, and NumPy {np.__version__} may not draw "
+                    f"the same sample here; install numpy=={then} to draw it again"
+                )

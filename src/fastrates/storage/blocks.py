@@ -1,0 +1,137 @@
+"""A block of replicates, and its file: a zip that holds one Zarr array with a row for each replicate.
+
+One zip file is written atomically and takes one inode. Its checksums also expose damage, where a folder with
+a lost chunk would read as NaN.
+"""
+
+import json
+from collections import Counter, defaultdict
+from dataclasses import dataclass, field, replace
+from functools import cache
+from io import BytesIO
+from pathlib import Path
+from typing import Any
+from zipfile import BadZipFile, ZipFile
+
+import numpy as np
+
+from fastrates.arrays import Floats
+from fastrates.storage.output import FORMAT_VERSION, check_format, write_whole
+from fastrates.study.jobs import Curve, Job, digest
+
+_PACKAGES = ("fastrates", "numpy", "scipy", "numba", "dask", "xarray", "zarr", "snakemake", "scikit-learn")
+_NOTES = ("failures", "timeouts", "warned", "samples")
+
+
+@cache
+def software_versions() -> dict[str, str]:
+    from importlib.metadata import version
+
+    return {package: version(package) for package in _PACKAGES}
+
+
+@dataclass(frozen=True)
+class Block:
+    """Consecutive replicates of one job, or the values of a predicted curve. Notes are by replicate."""
+
+    start: int
+    columns: list[str]
+    values: Floats
+    """A row for each replicate. That of a failed one is NaN."""
+    failures: dict[int, str] = field(default_factory=dict)
+    """The cause of each failure."""
+    timeouts: dict[int, float] = field(default_factory=dict)
+    """Of the failures that ran out of time, the study's `timeout`, or 0 for the default."""
+    warned: dict[int, str] = field(default_factory=dict)
+    """The first warning of each replicate that gave one."""
+    samples: dict[int, int] = field(default_factory=dict)
+    """A checksum of the sample, for the first replicate of each stretch that one process computed."""
+    reads: dict[str, str] | None = field(default_factory=dict)
+    """What the user's code read and imported. Format 1 did not record it, and has None."""
+
+    @property
+    def replicates(self) -> range:
+        return range(self.start, self.start + len(self.values))
+
+    @property
+    def warnings(self) -> Counter[str]:
+        """How many replicates gave each warning."""
+        return Counter(self.warned.values())
+
+    def part(self, kept: range) -> "Block":
+        notes: dict = {name: {i: v for i, v in getattr(self, name).items() if i in kept} for name in _NOTES}
+        values = self.values[kept.start - self.start : kept.stop - self.start]
+        return replace(self, start=kept.start, values=values, **notes)
+
+
+def joined(blocks: list[Block]) -> Block:
+    """One block from several that follow each other."""
+    notes: dict = {
+        name: {key: value for block in blocks for key, value in (getattr(block, name) or {}).items()}
+        for name in (*_NOTES, "reads")
+    }
+    return replace(blocks[0], values=np.concatenate([block.values for block in blocks]), **notes)
+
+
+def write_block(path: Path, job: Job | Curve, block: Block) -> None:
+    import zarr
+
+    attributes: dict[str, Any] = {
+        "format_version": FORMAT_VERSION,
+        "key": job.key,
+        "settings": json.dumps(job.settings),
+        "versions": software_versions(),
+        "start": block.start,
+        "columns": block.columns,
+        "reads": block.reads,
+    }
+    for name in _NOTES:
+        grouped = defaultdict(list)
+        for index, note in getattr(block, name).items():
+            grouped[note].append(index)
+        attributes[name] = list(map(list, grouped.items()))
+    entries: dict = {}
+    zarr.create_array(
+        zarr.storage.MemoryStore(entries),
+        data=block.values,
+        chunks=block.values.shape,
+        serializer=zarr.codecs.BytesCodec(endian="little"),
+        compressors=zarr.codecs.ZstdCodec(),
+        fill_value=np.nan,
+        attributes=attributes,
+        config={"write_empty_chunks": True},
+    )
+    with ZipFile(zipped := BytesIO(), "w") as archive:
+        for name, buffer in entries.items():
+            archive.writestr(name, buffer.to_bytes())
+    write_whole(path, zipped.getvalue())
+
+
+def read_block(path: Path, values: bool = True) -> tuple[str, Block, dict[str, str]] | None:
+    """The job's key, the block and the versions that computed it, or None if the file is damaged.
+
+    Without `values` the file is still checked in full, but its rows come back empty.
+    """
+    content = path.read_bytes()
+    try:
+        with ZipFile(BytesIO(content)) as archive:
+            metadata = json.loads(archive.read("zarr.json"))
+            attributes, shape = metadata["attributes"], metadata["shape"]
+            check_format(attributes["format_version"], path)
+            chunk = archive.read("c" + "/0" * len(shape))
+    except (BadZipFile, EOFError, KeyError, OSError, OverflowError, RuntimeError, ValueError):
+        return None
+    rows = np.empty((shape[0], 0))
+    if values:
+        from numcodecs import Zstd
+
+        # Zarr takes 30 times as long to open an array, which counts when there are 10,000 of them.
+        rows = np.frombuffer(Zstd().decode(chunk), "<f8").reshape(shape[0], -1)
+    notes: dict = {name: {i: v for v, at in attributes.get(name, ()) for i in at} for name in _NOTES}
+    block = Block(
+        attributes.get("start", 0), attributes["columns"], rows, reads=attributes.get("reads"), **notes
+    )
+    # The key is worked out again, because that of format 1 covered the number of replicates too.
+    settings = json.loads(attributes["settings"])
+    settings.pop("replicates", None)
+    return digest(settings), block, attributes["versions"]

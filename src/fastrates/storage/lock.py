@@ -1,0 +1,59 @@
+"""Locks that the operating system holds, and lets go of when their owner dies.
+
+So there is never a stale lock, and a copy of a folder is not locked. Locks only save work, since every
+file is written atomically. A file system that has none is used without them.
+"""
+
+import errno
+import fcntl
+import os
+import socket
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TextIO
+
+from fastrates.errors import Refusal
+from fastrates.storage.output import Output
+
+_UNSUPPORTED = (errno.ENOSYS, errno.ENOLCK, errno.EOPNOTSUPP, errno.EINVAL)
+
+
+def _lock(file: TextIO, flags: int) -> bool:
+    """False where the file system has no locks."""
+    try:
+        fcntl.flock(file, fcntl.LOCK_EX | flags)
+    except OSError as error:
+        if error.errno not in _UNSUPPORTED:
+            raise
+        return False
+    return True
+
+
+@contextmanager
+def claimed(output: Output) -> Iterator[None]:
+    """Keep other runs out of the output folder."""
+    output.stores.mkdir(parents=True, exist_ok=True)
+    with (output.root / ".fastrates-run.lock").open("a+") as file:
+        try:
+            if not _lock(file, fcntl.LOCK_NB):
+                print(
+                    f"{output.root} cannot be locked, so start only one run at a time on it.", file=sys.stderr
+                )
+        except BlockingIOError:
+            file.seek(0)
+            advice = "wait for it, stop it, or choose another output"
+            raise Refusal(f"another run ({file.read()}) is using {output.root}; {advice}") from None
+        file.truncate(0)
+        print(f"process {os.getpid()} on {socket.gethostname()}", end="", file=file, flush=True)
+        yield
+
+
+@contextmanager
+def turn(folder: Path) -> Iterator[None]:
+    """Wait for whoever else is writing to the folder, as `fastrates report` may be during a run."""
+    folder.mkdir(parents=True, exist_ok=True)
+    with (folder / ".fastrates-writing.lock").open("a") as file:
+        _lock(file, 0)
+        yield

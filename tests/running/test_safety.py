@@ -1,0 +1,157 @@
+"""No command costs a user a file of their own or a finished result."""
+
+import errno
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+import yaml
+from lab import SMALL
+
+import fastrates
+from fastrates.storage.ledger import Ledger
+from fastrates.storage.lock import claimed
+from fastrates.storage.output import Output
+
+TINY = SMALL | {"n": [100, 200], "d": 3, "estimators": "erm"}
+
+
+@pytest.fixture(autouse=True)
+def few_figures(monkeypatch):
+    """Drawing is most of the cost, and these tests care only where the files go."""
+    monkeypatch.setattr(
+        "fastrates.report.figures.figure_files", lambda data, grid: [("risk.pdf", data.attrs["inputs"])]
+    )
+
+
+def contents(folder):
+    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+def finish(lab, file="config.yaml"):
+    lab.simulate(file)
+    return lab.here("report", file)
+
+
+@pytest.mark.parametrize("command", ["run", "report"])
+@pytest.mark.parametrize(
+    "name",
+    [
+        "paper/figures/sample.png",
+        "paper/figures/risk-2.pdf",
+        "paper/rates.tex",
+        "report.html",
+        "paper/results.zarr/a",
+        "paper",
+        "_logs/snakemake.log",
+    ],
+)
+def test_a_foreign_file_in_the_way_is_named_before_any_work(lab, monkeypatch, command, name):
+    monkeypatch.setattr("fastrates.commands.run.stop_at_once", lambda: None)
+    lab.study(TINY | {"name": "paper"}, output=".")
+    (lab / name).parent.mkdir(parents=True, exist_ok=True)
+    (lab / name).write_text("mine")
+    before = contents(lab.folder)
+    assert f"replace {name.removesuffix('/a')}," in lab.here(command, status=2)
+    assert contents(lab.folder) == before
+
+
+def test_files_beside_ours_stay_and_so_does_an_edited_table(lab):
+    lab.study(TINY | {"name": "paper"}, output=".")
+    (lab / "paper/figures").mkdir(parents=True)
+    for name in ("paper/.stamp-deps", "paper/figures/mine.png", ".lock"):
+        (lab / name).write_text("mine")
+    before = contents(lab.folder)
+    finish(lab)
+    assert contents(lab.folder).items() >= before.items()
+    (lab / "paper/rates.tex").write_text("edited")
+    assert "paper/rates.tex" in lab.here("report", status=2)
+
+
+def test_a_file_stays_ours_after_a_kill_between_its_record_and_its_writing(tmp_path):
+    ledger = Ledger(tmp_path, "tables")
+    ledger.write("one", {"a": "1", "b": "1"}, "ab")
+    ledger.write("two", {"a": "2"}, "ab")
+    assert (ledger.inputs(), (tmp_path / "b").exists()) == ("two", False)
+    (tmp_path / "a").write_text("1")
+    assert (ledger.inputs(), ledger.foreign("ab")) == (None, [])
+
+
+def test_a_report_after_raising_replicates_leaves_the_finished_files_and_only_new_replicates_run(lab):
+    lab.study(TINY)
+    finish(lab)
+    before = {path: text for path, text in contents(lab / "results").items() if "page" not in path.name}
+    lab.study(TINY | {"replicates": 12})
+    assert "partial.html" in lab.here("report")
+    assert contents(lab / "results").items() >= before.items()
+    assert (lab / "results/s/partial/rates.csv").exists()
+
+    seconds = fastrates.open_results(lab / "results/s").seconds
+    finish(lab)
+    after = fastrates.open_results(lab / "results/s").seconds
+    assert (after.sizes["replicate"], after.isel(replicate=slice(8)).equals(seconds)) == (12, True)
+    assert len(lab.stores()) == 2
+    assert not list(lab.folder.rglob("partial*"))
+
+
+def test_two_study_files_keep_each_others_datasets_and_jobs(lab):
+    def write(file, **study):
+        (lab / file).write_text(yaml.safe_dump({"studies": [TINY | study]}))
+
+    write("config.yaml")
+    write("other.yaml", name="other", seed=1)
+    finish(lab)
+    finish(lab, "other.yaml")
+    assert "Deleted 0" in lab.here("prune", "--delete")
+    shutil.rmtree(lab / "results/other")
+    assert "Deleted 2" in lab.here("prune", "--delete")
+
+    write("other.yaml", seed=1)
+    assert "same name from config.yaml" in lab.here("report", "other.yaml", status=2)
+    (lab / "config.yaml").unlink()
+    finish(lab, "other.yaml")
+    (kept,) = (lab / "results/s").glob("results-*.zarr")
+    assert [fastrates.open_results(path).seed.item() for path in (kept, kept.parent)] == [0, 1]
+
+
+@pytest.mark.parametrize(("level", "recomputed"), [("0.6", 2), ("0.7", 4)])
+def test_a_folder_of_the_first_release_opens_and_resumes(lab, level, recomputed):
+    """The first release wrote the archive. The plug-in rule lacks its conditional risk, and `cut` reads a file."""
+    shutil.unpack_archive(Path(__file__).with_name("first-release.zip"), lab.folder)
+    old = fastrates.open_results(lab / "results/old")
+    assert "Deleted 0" in lab.here("prune", "--delete")
+    (lab / "level.txt").write_text(level)
+    finish(lab)
+    new = fastrates.open_results(lab / "results/old")
+    assert (new.seconds != old.seconds).any("replicate").sum() == recomputed
+    same = {"estimator": ["erm", "local_polynomial", "cut"][: 4 - recomputed // 2]}
+    np.testing.assert_allclose(new.excess_risk.sel(same), old.excess_risk.sel(same), rtol=1e-9)
+    (kept,) = (lab / "results/old").glob("results-*.zarr")
+    assert fastrates.open_results(kept).identical(old)
+
+
+def test_a_table_of_the_first_release_that_was_edited_is_not_replaced(lab):
+    shutil.unpack_archive(Path(__file__).with_name("first-release.zip"), lab.folder)
+    (lab / "results/old/rates.tex").write_text("edited")
+    assert "replace results/old/rates.tex," in lab.here("report", status=2)
+
+
+def test_redraw_refuses_a_sample_that_is_no_longer_the_stored_one(lab, monkeypatch):
+    lab.study(TINY)
+    lab.simulate()
+    where = {"alpha": 1, "beta": 1, "d": 3, "n": 100, "seed": 0, "replicate": 5}
+    assert fastrates.redraw(lab / "config.yaml", "s", **where)[0].shape == (100, 3)
+    monkeypatch.setattr("fastrates.simulation.streams.SFC64", np.random.PCG64)
+    with pytest.raises(RuntimeError, match="install numpy=="):
+        fastrates.redraw(lab / "config.yaml", "s", **where)
+
+
+def test_a_file_system_without_locks_works_and_says_so(tmp_path, monkeypatch, capsys):
+    def unsupported(*_):
+        raise OSError(errno.ENOLCK, "No locks available")
+
+    monkeypatch.setattr("fcntl.flock", unsupported)
+    for _ in range(2):
+        with claimed(Output(tmp_path)):
+            assert "only one run at a time" in capsys.readouterr().err
