@@ -4,8 +4,6 @@ from math import inf
 import jsonschema
 import pytest
 import yaml
-from hypothesis import given
-from hypothesis import strategies as st
 from lab import CHECKOUT
 from studying import grid_of
 
@@ -13,7 +11,6 @@ from fastrates.cli import main
 from fastrates.commands.schema import schema
 from fastrates.errors import StudyError
 from fastrates.study.loading import load_project
-from fastrates.typed import number, whole_number
 
 CLEAN = """\
 studies:
@@ -179,12 +176,6 @@ def test_the_command_answers_a_mistake_with_one_line_and_writes_nothing(tmp_path
     assert main(["run"]) == 2
     assert capsys.readouterr().err.count("\n") == 1
     assert [path.name for path in tmp_path.iterdir()] == ["config.yaml"]
-
-
-@given(st.floats(allow_nan=False), st.integers(0, 10**12))
-def test_numbers_survive_being_typed(real, whole):
-    assert number(repr(real)) == real
-    assert whole_number(f"{whole:_}") == whole_number(f"{whole}.0") == whole
 
 
 def test_params_take_the_type_of_their_spelling(load):

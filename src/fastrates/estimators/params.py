@@ -4,14 +4,15 @@ In a file, only the spelling of an argument can tell its type. Arguments from Py
 """
 
 import re
+from dataclasses import replace
 from typing import Annotated, Any
 
-from pydantic import AfterValidator, PlainValidator, ValidationInfo, model_validator
+from pydantic import AfterValidator, Field, PlainSerializer, PlainValidator, ValidationInfo, model_validator
 
 from fastrates.estimators.tuning import Tuning
 from fastrates.families.base import Family
-from fastrates.typed import DIGITS, Quoted, Settings, Text, comma_advice, evaluate, has_comma, number
-from fastrates.usercode.snapshot import UserClass
+from fastrates.typed import DIGITS, Quoted, Settings, Text, comma_advice, evaluate, has_comma, listed, number
+from fastrates.usercode.snapshot import UserClass, find_class
 
 _WORDS = dict.fromkeys(("true", "yes", "on"), True) | dict.fromkeys(("false", "no", "off"), False)
 _SIGNED = rf"[-+−]?(?:{DIGITS}|\d+\.|\.?inf(?:inity)?|∞)"
@@ -19,8 +20,23 @@ _SIGNED = rf"[-+−]?(?:{DIGITS}|\d+\.|\.?inf(?:inity)?|∞)"
 _NUMBER = re.compile(rf"{_SIGNED}(?: *(?:/|\^|\*\*) *{_SIGNED})?", re.IGNORECASE)
 
 
+def paths(value: Any) -> tuple[str, ...]:
+    if not all(isinstance(path, str) and path for path in listed(value)):
+        raise ValueError("inputs must name files or folders, as in inputs: [table.bin]")
+    return tuple(listed(value))
+
+
+def readable(thing: Any, name: str) -> str:
+    """How Python shows an object, as in SVC(C=10), where that is short and has no address. Else its name."""
+    text = " ".join(repr(thing).split()).removesuffix("()")
+    return text if 0 < len(text) <= 60 and "<" not in text and text.isprintable() else name[:60]
+
+
 class OwnCode(Settings):
     name: str
+    inputs: Annotated[tuple[str, ...], PlainValidator(paths, json_schema_input_type=list[str] | str)] = Field(
+        default=(), exclude_if=lambda inputs: not inputs
+    )
     _code: UserClass
 
     def model_post_init(self, context: Any) -> None:
@@ -65,18 +81,34 @@ def _literal(text: str) -> Any:
     return int(result) if result.is_integer() and not re.search(r"[./]", text) else result
 
 
-def _argument(value: Any, typed: bool) -> Any:
+def _argument(value: Any, context: dict[str, Any]) -> Any:
     if type(value) in (list, tuple):
-        return type(value)(_argument(item, typed) for item in value)
-    if type(value) is dict:
-        if "formula" in value:
-            return ParamFormula.model_validate(value).formula
-        return {_argument(key, typed): _argument(item, typed) for key, item in value.items()}
-    return _literal(value) if typed and isinstance(value, str) else value
+        return type(value)(_argument(item, context) for item in value)
+    if type(value) is dict and "formula" in value:
+        return ParamFormula.model_validate(value).formula
+    if type(value) is dict and all(key is None or isinstance(key, str | int | float) for key in value):
+        keys = (_literal(key) if context["typed"] and isinstance(key, str) else key for key in value)
+        return {key: _argument(item, context) for key, item in zip(keys, value.values(), strict=True)}
+    if context["typed"] and isinstance(value, str):
+        return _literal(value)
+    if value is None or type(value) in (bool, int, float) or isinstance(value, str):
+        return value
+    # Any other object travels as a live one, whose jobs are never taken for another's.
+    code = find_class(value, context["folder"])
+    return replace(code, name=readable(value, type(value).__name__))
+
+
+def shown(value: Any) -> Any:
+    """An argument as plain data, with each live object in it by its name."""
+    if isinstance(value, list | tuple):
+        return type(value)(map(shown, value))
+    if isinstance(value, dict):
+        return {key: shown(item) for key, item in value.items()}
+    return value.name if isinstance(value, UserClass) else value
 
 
 def _family_param(value: Any, info: ValidationInfo) -> Any:
-    return _argument(value, (info.context or {})["typed"])
+    return _argument(value, info.context or {})
 
 
 def _param(value: Any, info: ValidationInfo) -> Any:
@@ -85,8 +117,8 @@ def _param(value: Any, info: ValidationInfo) -> Any:
     return _family_param(value, info)
 
 
-Params = dict[str, Annotated[Any, PlainValidator(_param)]]
-FamilyParams = dict[str, Annotated[Any, PlainValidator(_family_param)]]
+Params = dict[str, Annotated[Any, PlainValidator(_param), PlainSerializer(shown)]]
+FamilyParams = dict[str, Annotated[Any, PlainValidator(_family_param), PlainSerializer(shown)]]
 
 
 def params_at(params: dict[str, Any], family: Family) -> dict[str, Any]:

@@ -11,6 +11,7 @@ import numpy as np
 import xarray as xr
 
 from fastrates.estimators.base import Rule
+from fastrates.estimators.params import shown
 from fastrates.families.base import Family
 from fastrates.results.analysis import analysed
 from fastrates.results.expectation import describe_oracle, describe_row
@@ -156,5 +157,5 @@ def _describe(views: Views, row: Row, described: dict[str, Any]) -> None:
 
 
 def _tuning(rule: Rule) -> str:
-    values = rule.tuning
+    values = shown(rule.tuning)
     return ", ".join(f"{key}={v:.4g}" if isinstance(v, float) else f"{key}={v}" for key, v in values.items())

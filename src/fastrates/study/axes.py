@@ -1,6 +1,8 @@
 """The axes of a grid: one value, a list or a range, kept sorted and without repeats."""
 
 import re
+from collections.abc import Iterator, Set
+from itertools import islice
 from math import inf
 from typing import Annotated, Any
 
@@ -76,7 +78,7 @@ def _axis(item: Any, spread: type[Range | SweptRange] | None = None) -> Any:
     def spread_out(value: Any) -> Any:
         if isinstance(value, dict) and spread:
             return spread.model_validate(value).values()
-        values = list(value[: limits.AXIS + 1]) if isinstance(value, range) else listed(value)
+        values = list(islice(value, limits.AXIS + 1)) if isinstance(value, range | Set | Iterator) else listed(value)
         for text in values:
             if isinstance(text, str):
                 _refuse_other_spellings(text.strip(), spread)

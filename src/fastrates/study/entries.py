@@ -9,6 +9,7 @@ import operator
 from abc import ABC, abstractmethod
 from functools import cache, cached_property, reduce
 from math import nan
+from pathlib import PurePath
 from typing import Annotated, Any, ClassVar, Generic, Literal, TypeVar
 
 from pydantic import (
@@ -25,7 +26,7 @@ from fastrates.arithmetic import STANDARD_NAMES, Values
 from fastrates.estimators import ESTIMATORS
 from fastrates.estimators.base import Estimator
 from fastrates.estimators.own import OwnEstimator
-from fastrates.estimators.params import FamilyParams, OwnCode
+from fastrates.estimators.params import FamilyParams, OwnCode, paths, readable
 from fastrates.families import FAMILIES
 from fastrates.families.base import Family
 from fastrates.families.own import OwnFamily
@@ -98,23 +99,41 @@ def _holds(written: Any, formulas: set[str]) -> bool:
 
 
 class NamedEntry(Entry[T]):
-    """A name, or a mapping with a name and settings. A name with a colon is the user's own code."""
+    """A name, or a mapping with a name and settings.
+
+    A name with a colon is the user's own code. From Python, it may also be a class, an instance or a function.
+    """
 
     built_in: ClassVar[dict[str, Any]]
+    method: ClassVar[str]
+    """What an instance of the user's must have."""
 
     def __init__(self, value: Any, context: dict[str, Any]) -> None:
         written = dict(value) if isinstance(value, dict) else {"name": value}
+        written = {key: item if key in ("name", "params") else _plain(item) for key, item in written.items()}
+        name = reference = written.get("name")
+        if not (isinstance(name, str) or callable(name) or hasattr(name, self.method)):
+            live = "" if context["typed"] else f", a class, an object with a method {self.method}"
+            raise ValueError(f"give one name, such as {next(iter(self.built_in))}{live}, or a mapping with a name")
         self.code: UserClass | None = None
-        if not isinstance(name := written.get("name"), str):
-            raise ValueError(f"give one name, such as {next(iter(self.built_in))}, or a mapping with a name")
-        if ":" in name:
-            self.code = find_class(name, context["folder"])
+        if not isinstance(name, str) or ":" in name:
+            self.code = find_class(reference, context["folder"], paths(written.get("inputs", ())))
+            name = f"live:{self.code.name}" if self.code.live else name
         elif (name := keyword(name)) not in self.built_in:
             advice = suggestion(name, self.built_in)
-            raise ValueError(f"{written['name']} is neither built in nor a file.py:Class; {advice}")
+            raise ValueError(f"{reference} is neither built in nor a file.py:Class; {advice}")
         super().__init__(written | {"name": name})
         self.name = name
-        self._context = {"typed": context["typed"], "code": self.code}
+        self._context = context | {"code": self.code}
+
+
+def _plain(value: Any) -> Any:
+    """Python's other ways to write a list, a number or a path."""
+    if isinstance(value, dict):
+        return {key: _plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_plain(item) for item in value]
+    return str(value) if isinstance(value, PurePath) else value.tolist() if hasattr(value, "tolist") else value
 
 
 class OwnFamilySettings(OwnCode):
@@ -130,7 +149,7 @@ def _family_settings(name: str) -> type[Settings]:
 
 
 class FamilyEntry(NamedEntry[dict[str, Any]]):
-    built_in = FAMILIES
+    built_in, method = FAMILIES, "sample_x"
 
     @property
     def kind(self) -> type[Family]:
@@ -171,12 +190,28 @@ class FamilyEntry(NamedEntry[dict[str, Any]]):
 
 
 class EstimatorEntry(NamedEntry[Estimator]):
-    built_in = ESTIMATORS
+    built_in, method = ESTIMATORS, "fit"
+
+    def __init__(self, value: Any, context: dict[str, Any]) -> None:
+        super().__init__(value, context)
+        self.live_label: str | None = None
+        """What to call a live object that was given no label."""
+        if self.code and self.code.live and self.written.get("label") is None:
+            self.live_label = readable(value["name"] if isinstance(value, dict) else value, self.code.name)
 
     def _validate(self) -> tuple[Estimator, Settings]:
         model = OwnEstimator if self.code else ESTIMATORS[self.name]
         estimator = model.model_validate(self.written, context=self._context)
         return estimator, estimator
+
+
+def label_live_objects(entries: tuple[EstimatorEntry, ...]) -> tuple[EstimatorEntry, ...]:
+    """Those that would share a label, as two lambdas would, are numbered."""
+    unlabelled = [entry for entry in entries if entry.live_label]
+    for entry in unlabelled:
+        alike = [other for other in unlabelled if other.live_label == entry.live_label]
+        entry.written["label"] = f"{entry.live_label} {alike.index(entry) + 1}" if alike[1:] else entry.live_label
+    return entries
 
 
 @cache

@@ -27,13 +27,13 @@ class Row:
     repeats: bool = False
     """Whether an earlier row differs from it only in other names, and so has the very same jobs."""
 
-    def _estimator_at(self, n: int) -> Estimator:
+    def estimator_at(self, n: int) -> Estimator:
         return self.settings.estimators[self.place[1]].at({**self.cell, "n": n})
 
     def fit(self, n: int) -> tuple[Family, Rule]:
         """The family and the tuned rule at any sample size. A ValueError says why there are none."""
         family = self.settings.family.member(self.cell, n)
-        return family, self._estimator_at(n).rule(family)
+        return family, self.estimator_at(n).rule(family)
 
     def job(self, n: int, seed: int = -1) -> Job:
         """Its job at any sample size. No study can have the default seed."""
@@ -46,7 +46,7 @@ class Row:
     @cached_property
     def estimator(self) -> Estimator:
         """Its settings at the smallest n."""
-        return self._estimator_at(self.settings.n[0])
+        return self.estimator_at(self.settings.n[0])
 
     @property
     def label(self) -> str:

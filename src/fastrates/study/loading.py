@@ -36,7 +36,10 @@ class Project:
 def load_project(
     file: str | Path | None, overrides: dict[str, Any] | None = None, source: str = "the Snakemake config"
 ) -> Project:
-    """Top-level keys in `overrides` replace the file's. With no file, they are the whole of it."""
+    """Top-level keys in `overrides` replace the file's. With no file, they are the whole of it.
+
+    Without a file, values are Python's: `params` keep their types, and a live object may stand for a name.
+    """
     document = Document(source, {}) if file is None else read_document(Path(file))
     if overrides and isinstance(document.data, dict):
         document.data |= overrides

@@ -16,7 +16,7 @@ from fastrates.study import limits
 from fastrates.study.axes import Alphas, Betas, Dimensions, SampleSizes, Seeds, SweptValues
 from fastrates.study.cell import Cell
 from fastrates.study.document import Document
-from fastrates.study.entries import AnyEstimator, AnyFamily, LabelNoise
+from fastrates.study.entries import AnyEstimator, AnyFamily, LabelNoise, label_live_objects
 from fastrates.study.mistakes import explain
 from fastrates.study.names import SweptName
 from fastrates.typed import Number, Settings, Whole, listed
@@ -72,6 +72,7 @@ class Study(Settings):
         tuple[AnyEstimator, ...],
         Field(min_length=1),
         BeforeValidator(listed, json_schema_input_type=list[AnyEstimator] | AnyEstimator),
+        AfterValidator(label_live_objects),
     ] = Field(default=["local_polynomial"], validate_default=True)
 
     @cached_property
