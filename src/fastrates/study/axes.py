@@ -66,7 +66,7 @@ class SweptRange(Settings):
 def _refuse_other_spellings(text: str, spread: Any) -> None:
     """`1-10` is arithmetic too, but on an axis it is meant as a range."""
     if ends := re.fullmatch(rf"({DIGITS}) *(?:[-–—−:]|\.\.+|…|to) *({DIGITS})", text):
-        points = ", points: 5" if spread is GeometricRange else ""
+        points = ", points: 5" if spread is GeometricRange or "." in ends[1] + ends[2] else ""
         spelling = f"{{from: {ends[1]}, to: {ends[2]}{points}}}" if spread else f"[{ends[1]}, {ends[2]}]"
         raise ValueError(f"{text} is not how to write several values; write {spelling}")
     if re.fullmatch(rf"{DIGITS}(?:(?:[,;] *| +){DIGITS})+,?", text) and not has_comma(text):
@@ -78,7 +78,11 @@ def _axis(item: Any, spread: type[Range | SweptRange] | None = None) -> Any:
     def spread_out(value: Any) -> Any:
         if isinstance(value, dict) and spread:
             return spread.model_validate(value).values()
-        values = list(islice(value, limits.AXIS + 1)) if isinstance(value, range | Set | Iterator) else listed(value)
+        values = (
+            list(islice(value, limits.AXIS + 1))
+            if isinstance(value, range | Set | Iterator)
+            else listed(value)
+        )
         for text in values:
             if isinstance(text, str):
                 _refuse_other_spellings(text.strip(), spread)

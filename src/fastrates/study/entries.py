@@ -114,7 +114,9 @@ class NamedEntry(Entry[T]):
         name = reference = written.get("name")
         if not (isinstance(name, str) or callable(name) or hasattr(name, self.method)):
             live = "" if context["typed"] else f", a class, an object with a method {self.method}"
-            raise ValueError(f"give one name, such as {next(iter(self.built_in))}{live}, or a mapping with a name")
+            raise ValueError(
+                f"give one name, such as {next(iter(self.built_in))}{live}, or a mapping with a name"
+            )
         self.code: UserClass | None = None
         if not isinstance(name, str) or ":" in name:
             self.code = find_class(reference, context["folder"], paths(written.get("inputs", ())))
@@ -133,7 +135,9 @@ def _plain(value: Any) -> Any:
         return {key: _plain(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
         return [_plain(item) for item in value]
-    return str(value) if isinstance(value, PurePath) else value.tolist() if hasattr(value, "tolist") else value
+    return (
+        str(value) if isinstance(value, PurePath) else value.tolist() if hasattr(value, "tolist") else value
+    )
 
 
 class OwnFamilySettings(OwnCode):
@@ -210,7 +214,9 @@ def label_live_objects(entries: tuple[EstimatorEntry, ...]) -> tuple[EstimatorEn
     unlabelled = [entry for entry in entries if entry.live_label]
     for entry in unlabelled:
         alike = [other for other in unlabelled if other.live_label == entry.live_label]
-        entry.written["label"] = f"{entry.live_label} {alike.index(entry) + 1}" if alike[1:] else entry.live_label
+        entry.written["label"] = (
+            f"{entry.live_label} {alike.index(entry) + 1}" if alike[1:] else entry.live_label
+        )
     return entries
 
 

@@ -109,7 +109,9 @@ class _Expansion:
         jobs = [row.job(n, first) for n in self.study.n]
         row.jobs = [each for job in jobs for each in (job, *(replace(job, seed=seed) for seed in others))]
         if row.estimator_at(self.study.n[-1]).expect != row.estimator.expect:
-            raise EntryMistake(("expect",), "an exponent cannot depend on n; write it like {exponent: 0.8, log: 1}")
+            raise EntryMistake(
+                ("expect",), "an exponent cannot depend on n; write it like {exponent: 0.8, log: 1}"
+            )
         family = jobs[0].family
         predictable = family.has_density and not isinf(family.alpha)
         if predictable and all(job.rule.is_predictable(family.d) and not job.training for job in jobs):
@@ -144,7 +146,9 @@ class _Expansion:
         if name not in entry.names:
             raise self.mistake(place, f"this estimator does not depend on {name}; use it in a tuning")
         if self.study.replicate_count * len(self.study.seed) < 3:
-            raise self.mistake(place, "an oracle chooses on some replicates and is measured on others; give it at least 3")
+            raise self.mistake(
+                place, "an oracle chooses on some replicates and is measured on others; give it at least 3"
+            )
         if any(name in source.names for source in self.sources.values()):
             problem = f"{name} also changes the data, so its best value would only be the easiest problem"
             raise self.mistake(place, f"{problem}; sweep the tuning under a name of its own")

@@ -40,8 +40,9 @@ class Row:
         study = self.settings
         points = tuple(point * (self.cell["d"] // len(point)) for point in study.points)
         training = study.training.at(self.cell, n) if study.training else None
-        sizes = study.replicate_count, study.evaluation_points
-        return Job(*self.fit(n), seed, *sizes, points, training, study.conditional)
+        family, rule = self.fit(n)
+        sizes = study.replicate_count, study.evaluation_points or family.evaluation_count
+        return Job(family, rule, seed, *sizes, points, training, study.conditional)
 
     @cached_property
     def estimator(self) -> Estimator:

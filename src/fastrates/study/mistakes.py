@@ -25,10 +25,11 @@ _REMEDIES = {
 
 def explain(failure: ValidationError) -> tuple[Place, str]:
     error = failure.errors()[0]
+    place = tuple(part for part in error["loc"] if part != "[key]")
     context = error.get("ctx", {})
     if error["type"] == "unknown_key":
-        return (*error["loc"], context["key"]), error["msg"]
+        return (*place, context["key"]), error["msg"]
     if error["type"] == "value_error":
-        return error["loc"], str(context["error"])
+        return place, str(context["error"])
     remedy = _REMEDIES.get(error["type"], "").format(input=error["input"], **context)
-    return error["loc"], remedy or error["msg"]
+    return place, remedy or error["msg"]

@@ -63,7 +63,7 @@ class Study(Settings):
     precision: Annotated[Number, Field(gt=0, le=1)] | None = None
     conditional: bool = True
     timeout: Annotated[Number, Field(gt=0)] | None = None
-    evaluation_points: Whole = Field(default=512, ge=16, le=limits.EVALUATION_POINTS)
+    evaluation_points: Annotated[Whole, Field(ge=16, le=limits.EVALUATION_POINTS)] | None = None
     tolerance: Number = Field(default=0.05, gt=0, le=1)
     points: Annotated[tuple[Point, ...], BeforeValidator(listed, json_schema_input_type=Any)] = Field(
         default=(), max_length=limits.POINTS

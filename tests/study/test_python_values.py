@@ -1,0 +1,84 @@
+"""A study given as a mapping, as `fastrates.run` takes it."""
+
+import json
+from fractions import Fraction
+
+import numpy as np
+import pytest
+from sklearn.neighbors import KNeighborsClassifier
+from studying import grid_of, job_of
+
+from fastrates.errors import StudyError
+from fastrates.study.grid import estimators_of
+
+SVM = "sklearn.svm:SVC"
+
+
+class Mine:
+    def __init__(self, shift=0):
+        self.shift = shift
+
+    def fit(self, X, y):
+        pass
+
+
+def build():
+    return Mine()
+
+
+def test_ranges_tuples_and_arrays_are_lists():
+    plain = {"alpha": [0.5, 1], "beta": 1, "n": [100, 1000], "seed": [0, 1], "points": [[0.5]]}
+    fancy = {
+        "alpha": (Fraction(1, 2), np.float32(1)),
+        "beta": np.int64(1),
+        "n": 10 ** np.arange(2, 4),
+        "seed": range(2),
+        "points": np.full((1, 1), 0.5),
+    }
+    assert grid_of(**fancy).fingerprint == grid_of(**plain).fingerprint
+
+
+def test_a_huge_range_is_refused_without_being_listed():
+    with pytest.raises(StudyError, match="too long"):
+        grid_of(seed=range(10**15))
+
+
+def test_params_keep_their_types():
+    params = {"a": "1", "b": "no", "c": (10, 10), "d": 1.0, "e": "0,5", "f": {"0": None}, "g": "(x)"}
+    assert repr(job_of(estimators={"name": SVM, "params": params}).rule.params) == repr(params)
+
+
+def test_a_param_that_is_not_plain_data_never_shares_a_job():
+    def grid(value):
+        return grid_of(estimators={"name": SVM, "params": {"kernel": value}}, n=[50, 100])
+
+    one, other = grid(lambda X, Y: X @ Y.T), grid(lambda X, Y: 2 * X @ Y.T)
+    assert len({job.key for job in one.jobs + other.jobs}) == 4
+    assert json.loads(json.dumps(grid(np.ones(2)).study))["estimators"][0]["params"] == {
+        "kernel": "array([1., 1.])"
+    }
+
+
+def test_live_objects_get_readable_labels_that_differ():
+    estimators = [
+        *(Mine, build, KNeighborsClassifier(), KNeighborsClassifier(n_neighbors=1)),
+        *(lambda: Mine(1), lambda: Mine(2), {"name": Mine(3), "label": "third"}, "knn"),
+    ]
+    grid = grid_of(estimators=estimators)
+    assert [row.label for row in grid.rows] == list(estimators_of(grid.study))
+    assert list(estimators_of(grid.study)) == [
+        *("Mine", "build", "KNeighborsClassifier", "KNeighborsClassifier(n_neighbors=1)"),
+        *("lambda 1", "lambda 2", "third", "knn"),
+    ]
+    assert len({job.key for job in grid.jobs}) == len(estimators)
+
+
+def test_a_live_class_takes_formulas():
+    grid = grid_of(sweep={"s": [1, 2]}, estimators={"name": Mine, "params": {"shift": {"formula": "s*n"}}})
+    assert [job.rule.params for job in grid.jobs] == [{"shift": 500}, {"shift": 1000}]
+
+
+@pytest.mark.parametrize("thing", [5, None, ("label", Mine), object()], ids=["5", "None", "pair", "object"])
+def test_what_cannot_be_an_estimator_is_refused(thing):
+    with pytest.raises(StudyError, match="an object with a method fit"):
+        grid_of(estimators=[thing])
