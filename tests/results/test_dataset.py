@@ -16,7 +16,7 @@ from fastrates.results.pairs import compare_rates
 from fastrates.results.risks import risk_table
 from fastrates.results.variables import LANDMARKS, upgraded, variables_of
 from fastrates.simulation.measurement import SHELLS, columns
-from fastrates.storage.store import Block
+from fastrates.storage.blocks import Block
 from fastrates.study.names import RESERVED
 
 SWEPT = {
@@ -34,18 +34,12 @@ CELL = {"alpha": 1, "beta": 2, "d": 1}
 class MadeUp:
     """Blocks of five replicates, with their columns in reverse order."""
 
-    def __init__(self, failing=(), missing=(), warned=0, without="conditional"):
-        self.failing, self.missing, self.warned, self.without, self.reads = (
-            failing,
-            missing,
-            warned,
-            without,
-            [],
-        )
+    def __init__(self, failing=(), missing=(), warned=()):
+        self.failing, self.missing, self.warned, self.reads = failing, missing, warned, []
 
     def read(self, job, count):
         self.reads.append(job.key)
-        names = [name for name in columns(job) if not name.startswith(self.without)][::-1]
+        names = [name for name in columns(job) if not name.startswith("conditional")][::-1]
         risks = np.random.default_rng(int(job.key, 16)).random(count) / job.family.n
         shares = [
             1 / SHELLS if "shell" in name else -1 if name == "pointwise_error_1" else 1 for name in names
@@ -54,8 +48,8 @@ class MadeUp:
         values[list(self.failing)] = np.nan
         for start in set(range(0, count, 5)) - set(self.missing):
             failures = {number: "ValueError: no" for number in self.failing if start <= number < start + 5}
-            warnings = {"slow": self.warned} if self.warned else {}
-            yield Block(start, names, values[start : start + 5], failures, warnings)
+            warned = {number: "slow" for number in self.warned if start <= number < start + 5}
+            yield Block(start, names, values[start : start + 5], failures, warned=warned)
 
     def curve(self, curve):
         return np.ones(len(curve.fits))
@@ -101,13 +95,8 @@ def test_an_oracle_takes_all_of_a_replicate_from_one_candidate(swept):
 def test_an_oracle_chooses_on_the_conditional_risk():
     class Misleading(MadeUp):
         def read(self, job, count):
-            yield Block(
-                0,
-                ["excess_risk", "conditional_risk"],
-                np.full((count, 2), [job.rule.k, 1 / job.rule.k]) / 20,
-                {},
-                {},
-            )
+            risks = np.full((count, 2), [job.rule.k, 1 / job.rule.k]) / 20
+            yield Block(0, ["excess_risk", "conditional_risk"], risks)
 
     grid = grid_of(sweep={"k": [1, 3]}, estimators={"name": "knn", "k": "k", "oracle": "k"})
     oracle = assemble(grid, Misleading()).sel(estimator="knn (oracle k)")
@@ -116,7 +105,7 @@ def test_an_oracle_chooses_on_the_conditional_risk():
 
 
 def test_failures_and_warnings_are_counted_and_leave_the_study_complete():
-    found = assemble(grid_of(**SWEPT), MadeUp(failing=[2, 11], warned=1))
+    found = assemble(grid_of(**SWEPT), MadeUp(failing=[2, 11], warned=[0, 1, 7]))
     assert (found.attrs["partial"], set(found.status.values.flat)) == (0, {"done"})
     assert (found.failures == 2).all()
     assert (found.excess_risk.count("replicate") == 10).all()

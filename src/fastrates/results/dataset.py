@@ -19,8 +19,8 @@ from fastrates.results.gathering import Gatherer, Views
 from fastrates.results.spool import IN_MEMORY, Column
 from fastrates.results.variables import LANDMARKS, OF_REPLICATES, OF_ROWS, row_dims, variables_of
 from fastrates.simulation.measurement import SHELLS
-from fastrates.storage.output import FORMAT_VERSION
 from fastrates.storage.blocks import software_versions
+from fastrates.storage.output import FORMAT_VERSION
 from fastrates.storage.store import Store
 from fastrates.study.cell import Cell
 from fastrates.study.grid import Grid, Row, axes_of, estimators_of, oracle_label

@@ -1,8 +1,7 @@
 """Read the blocks of a study's jobs into the variables of its dataset, one job at a time."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
-from math import ceil
 from pathlib import Path
 from typing import Any
 
@@ -28,16 +27,10 @@ Views = dict[str, Any]
 _SHELL_COLUMNS = [f"{name}_{j}" for name in OF_SHELLS for j in range(SHELLS)]
 
 
-class _Notes:
-    """The causes of a row's failures and the texts of its warnings."""
+_NOTES = {"failures": "failure", "warnings": "warning"}
+"""The variable that counts each kind of note in a job, and that which holds its commonest text in a row."""
 
-    def __init__(self) -> None:
-        self.failures: Counter[str] = Counter()
-        self.warnings: Counter[str] = Counter()
-
-    def write(self, views: Views) -> None:
-        for name, texts in (("failure", self.failures), ("warning", self.warnings)):
-            views[name][()] = max(texts, key=texts.__getitem__, default="")
+Notes = dict[str, Counter[str]]
 
 
 class Gatherer:
@@ -55,10 +48,10 @@ class Gatherer:
         return self._counts.get(job.key, self._replicates)
 
     def row(self, views: Views, row: Row) -> None:
-        notes = _Notes()
+        notes: Notes = defaultdict(Counter)
         for at, job in zip(np.ndindex(views["status"].shape), row.jobs, strict=True):
             self._job(views, at, [job], np.zeros(self.count(job), np.intp), notes)
-        notes.write(views)
+        _write_commonest(views, notes)
         if row.curve and (curve := self._store.curve(row.curve)) is not None:
             views["predicted_risk"][:], views["extrapolated_risk"][:] = np.split(curve, [len(views["a_n"])])
         elif row.curve:
@@ -66,7 +59,8 @@ class Gatherer:
 
     def oracle(self, views: Views, rows: Sequence[Row], gathered: Sequence[Views]) -> None:
         """From the rows that differ in the oracle's name, on the replicates that all of them have."""
-        notes, wanted = _Notes(), np.min([row["wanted"] for row in gathered], axis=0)
+        notes: Notes = defaultdict(Counter)
+        wanted = np.min([row["wanted"] for row in gathered], axis=0)
         for i, counts in enumerate(wanted.tolist()):
             if any((row["status"][i] == "pending").any() for row in gathered):
                 views["status"][i], views["wanted"][i] = "pending", counts
@@ -76,7 +70,7 @@ class Gatherer:
             views["oracle_edge"][i], views["tuning"][i] = choice.edge, gathered[choice.best]["tuning"][i]
             for j, chosen in enumerate(np.split(choice.of_replicates, np.cumsum(counts)[:-1])):
                 self._job(views, (i, j), [row.jobs[i * self._seeds + j] for row in rows], chosen, notes)
-        notes.write(views)
+        _write_commonest(views, notes)
         for name in ("predicted_risk", "extrapolated_risk"):
             views[name][:] = np.min([row[name] for row in gathered], axis=0)
 
@@ -90,12 +84,12 @@ class Gatherer:
         return np.hstack([self.spool.read(used[:, j], count) for j, count in enumerate(counts)])
 
     def _job(
-        self, views: Views, at: tuple[int, ...], jobs: list[Job], chosen: NDArray[np.intp], notes: _Notes
+        self, views: Views, at: tuple[int, ...], jobs: list[Job], chosen: NDArray[np.intp], notes: Notes
     ) -> None:
         """Fill in one n and seed, taking each replicate from the job that `chosen` names for it."""
         values = np.full((len(self.columns), len(chosen)), np.nan)
         shells = np.zeros((2, len(OF_SHELLS) * SHELLS))
-        found = failures = warnings = 0
+        found = 0
         for position in np.unique(chosen).tolist():
             for block in self._store.read(jobs[position], len(chosen)):
                 numbers = block.start + np.arange(len(block.values))
@@ -103,19 +97,17 @@ class Gatherer:
                 kept, in_shells = np.split(self._select(block)[:, taken], [len(self.columns)])
                 values[:, numbers[taken]] = kept
                 shells += np.nansum(in_shells, axis=1), np.isfinite(in_shells).sum(axis=1)
-                causes = [cause for number, cause in block.failures.items() if chosen[number] == position]
-                # A block counts its warnings but does not place them, so an oracle takes its share.
-                warned = {text: ceil(count * taken.mean()) for text, count in block.warnings.items()}
-                notes.failures.update(causes)
-                notes.warnings.update(warned)
-                found, failures = found + taken.sum(), failures + len(causes)
-                warnings += sum(warned.values())
+                found += taken.sum()
+                for name, texts in zip(_NOTES, (block.failures, block.warned), strict=True):
+                    met = [text for number, text in texts.items() if chosen[number] == position]
+                    notes[name].update(met)
+                    views[name][at] += len(met)
 
         views["places"][at] = [self.spool.append(column) for column in values]
         means = np.where(shells[1] > 0, shells[0] / shells[1].clip(1), np.nan)
         for name, part in zip(OF_SHELLS, means.reshape(-1, SHELLS), strict=True):
             views[name][at] = part
-        views["wanted"][at], views["failures"][at], views["warnings"][at] = len(chosen), failures, warnings
+        views["wanted"][at], failures = len(chosen), views["failures"][at]
         self.whole &= found == len(chosen)
         if found == failures > 0:
             views["status"][at] = "failed"
@@ -132,3 +124,8 @@ class Gatherer:
         selected = block.values.T[wanted]
         selected[wanted < 0] = np.nan
         return selected
+
+
+def _write_commonest(views: Views, notes: Notes) -> None:
+    for name, texts in notes.items():
+        views[_NOTES[name]][()] = max(texts, key=texts.__getitem__, default="")

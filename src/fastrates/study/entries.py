@@ -101,7 +101,7 @@ def _holds(written: Any, formulas: set[str]) -> bool:
 class NamedEntry(Entry[T]):
     """A name, or a mapping with a name and settings.
 
-    A name with a colon is the user's own code. From Python, it may also be a class, an instance or a function.
+    A name with a colon is the user's own code, which Python may also give as a class, instance or function.
     """
 
     built_in: ClassVar[dict[str, Any]]

@@ -13,7 +13,8 @@ _IN_RESULTS = """
     l1_bound l2_bound margin_bound gap_bound fallback_share seconds pointwise_error shell_risk
     conditional_risk conditional_disagreement conditional_error conditional_shell_risk
     status wanted failures failure warnings warning repeats depends_on tuning oracle_choice oracle_edge
-    predicted_risk extrapolated_risk exponent regime a_n bayes_risk bayes_risk_se floor chance disagreement_floor
+    predicted_risk extrapolated_risk exponent regime a_n bayes_risk bayes_risk_se
+    floor chance disagreement_floor
     known_limit least_exponent greatest_exponent lasting_cause window_growth exact_decay theorem_1
     constant log_power risk_upper_bound position concentration_c1 concentration_c2
     mean_value mean_low mean_high mean_error mean_count slope_value slope_low slope_high
