@@ -1,0 +1,61 @@
+"""The chance that S = Σ ℓ_i·Y_i crosses 1/2: that it falls on the other side from its mean.
+
+The Y_i are independent Bernoulli(η_i). Every sum first gets Edgeworth's series. Where that is not accurate
+enough, a long sum gets the series about its saddlepoint, and a short one its exact law. No label is read, so
+the choice of method cannot bias a mean.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from fastrates.arrays import Floats
+from fastrates.simulation.convolution import convolved
+from fastrates.simulation.series import series, tilted_series
+from fastrates.smoothing.window import Integers
+
+THRESHOLD = 0.5 - 1e-11
+"""A tie is class 1, whichever way it is rounded."""
+RELATIVE = 3e-4
+"""The error that any one chance may have, as a share of it."""
+NEGLIGIBLE = 1e-6
+"""An error may be larger if it is below this share of the whole risk."""
+SHORT = 64
+
+
+class Sums(NamedTuple):
+    """Sum q has the mean `means[q]`, and the terms from `starts[q]` to `starts[q + 1]`."""
+
+    starts: Integers
+    weights: Floats
+    eta: Floats
+    means: Floats
+    multiplicity: Floats
+    """How many terms each one stands for. It is 1 unless they are a subsample."""
+
+
+def crossing_chances(sums: Sums, stakes: Floats, earlier: float = 0.0) -> tuple[Floats, Floats]:
+    """Each chance, and an estimate of its error.
+
+    `stakes` is what a mistake at each query adds to the risk, and `earlier` the risk at other queries.
+    """
+    terms, gaps = (sums.starts, sums.weights, sums.eta), THRESHOLD - sums.means
+    chances, errors, cumulants = series(terms, sums.multiplicity, gaps, THRESHOLD)
+    fresh = np.ones(len(gaps), dtype=np.bool_)
+
+    def rough() -> np.ndarray:
+        return (errors > RELATIVE * chances) & (stakes * errors > NEGLIGIBLE * (earlier + stakes @ chances))
+
+    # Better chances may lower the risk, and so make further errors matter.
+    while (chosen := rough() & fresh).any():
+        fresh &= ~chosen
+        whole = sums.multiplicity == 1
+        (rows,) = (chosen & ((np.diff(sums.starts) > SHORT) | ~whole)).nonzero()
+        if len(rows):
+            chance, error = tilted_series(terms, sums.multiplicity, gaps, THRESHOLD, cumulants, rows)
+            better = error < errors[rows]
+            chances[rows[better]], errors[rows[better]] = chance[better], error[better]
+        (rows,) = (chosen & rough() & whole).nonzero()
+        if len(rows):
+            convolved(*terms, gaps, rows, chances, errors)
+    return chances, errors
