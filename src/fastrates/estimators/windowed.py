@@ -4,19 +4,23 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from math import comb
 
+import numpy as np
+
 from fastrates.arrays import Chunks, Floats
 from fastrates.estimators.base import Prediction, Rule, plug_in
 from fastrates.smoothing.solve import Guard, local_fit
 from fastrates.smoothing.window import Kernel, KernelForm, Window, sums_length
 
+BLOCK_FLOATS = 2**18
+
 
 @dataclass(frozen=True)
 class Totals:
-    """The window sums of a part of the sample, with its size and its number of ones."""
+    """The window sums of a part of the sample, with its size and the sum of each response."""
 
     sums: Floats
     n: int
-    ones: float
+    ones: Floats
 
     def __add__(self, other: "Totals") -> "Totals":
         return Totals(self.sums + other.sums, self.n + other.n, self.ones + other.ones)
@@ -31,6 +35,10 @@ class WindowFit(Rule):
     guard: Guard = "degree"
 
     version = "window_fit/1"
+
+    @property
+    def is_linear(self) -> bool:
+        return True
 
     def is_predictable(self, d: int) -> bool:
         # With more dimensions or coefficients, too few quadrature nodes fall inside the support.
@@ -47,12 +55,12 @@ class WindowFit(Rule):
     def summarise(self, chunks: Chunks, queries: Floats, seed: int) -> Totals:
         from fastrates.smoothing.sums import window_sums
 
-        n, ones = 0, 0.0
+        n, ones = 0, np.zeros(1)
 
         def counted() -> Iterator[tuple[Floats, Floats]]:
             nonlocal n, ones
             for X, y in chunks:
-                n, ones = n + len(y), ones + y.sum()
+                n, ones = n + len(y), ones + y.sum(axis=0)
                 yield X, y
 
         sums = window_sums(self.window(queries.shape[1]), self.centres(queries, seed), counted())
@@ -60,7 +68,26 @@ class WindowFit(Rule):
 
     def predict(self, summary: Totals, queries: Floats, seed: int) -> Prediction:
         window = self.window(queries.shape[1])
-        return plug_in(*local_fit(window, summary.sums, summary.ones / summary.n, summary.n, self.guard))
+        sums = summary.sums[:, : sums_length(window.d, self.degree)]
+        return plug_in(*local_fit(window, sums, summary.ones[0] / summary.n, summary.n, self.guard))
+
+    def smoother(self, summary: Totals, d: int, count: int) -> tuple[Floats, Floats]:
+        """At the first queries: the fit of the last response, and the coefficients of the polynomial p.
+
+        Every fit gives a point the weight K(u)·p(u). An empty window, or one that the guard refuses, has p = 0.
+        """
+        gram, terms = sums_length(d, self.degree, 0), comb(d + self.degree, d)
+        means = np.append(summary.ones[-1] / summary.n, np.zeros(terms))
+        fits = np.tile(means * (self.guard == "degree"), (count, 1))
+        (filled,) = summary.sums[:count, 0].nonzero()
+        block = max(1, BLOCK_FLOATS // terms**2)
+        for start in range(0, len(filled), block):
+            rows = filled[start : start + block]
+            # A fit is linear in Σ K·U·Y, so the unit vectors in place of those sums give its coefficients.
+            given, units = summary.sums[rows], np.broadcast_to(np.eye(terms).ravel(), (len(rows), terms**2))
+            sums = np.concatenate([given[:, :gram], given[:, -terms:], units], axis=1)
+            fits[rows] = local_fit(self.window(d), sums, means, summary.n, self.guard)[0]
+        return fits[:, 0].copy(), fits[:, 1:]
 
     def seconds(self, n: int, d: int, queries: int) -> float:
         gaussian = self.kernel == "gaussian" and d > 1  # in one dimension it has cell moments too

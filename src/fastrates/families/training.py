@@ -18,10 +18,12 @@ class Training:
 
     version = "training/1"
 
-    def flip(self, y: Floats, eta: Floats, rng: Generator) -> tuple[Floats, Floats]:
-        """The labels after the noise, and the chance that each is then 1."""
+    def flipped(self, y: Floats, rng: Generator) -> Floats:
+        """The labels after the noise."""
         up, down = self.label_noise
-        if not (up or down):
-            return y, eta
-        flipped = rng.random(len(y)) < up + (down - up) * y
-        return np.abs(y - flipped), up + (1 - up - down) * eta
+        return np.abs(y - (rng.random(len(y)) < up + (down - up) * y)) if up or down else y
+
+    def noisy_eta(self, g: Floats) -> Floats:
+        """The chance of the label 1 after the noise, where it was g + 1/2 before."""
+        up, down = self.label_noise
+        return up + (1 - up - down) * (g + 0.5) if up or down else g + 0.5

@@ -31,14 +31,13 @@ def convolved(
     old, new = np.empty(LARGEST_GRID), np.empty(LARGEST_GRID)
     for q in rows:
         # Turn each term so that the event is Σ w·B < limit, with w > 0 and B Bernoulli(p).
-        count, limit, first, second, least, most = 0, -abs(gaps[q]), 0.0, 0.0, np.inf, 0.0
+        count, limit, noise, first, second = 0, -abs(gaps[q]), 0.0, 0.0, 0.0
         for i in range(starts[q], starts[q + 1]):
             size, v = abs(weights[i]), eta[i] * (1 - eta[i])
             if size * v > 0:
                 w[count], p[count] = size, 1 - eta[i] if weights[i] * gaps[q] > 0 else eta[i]
                 limit += size * p[count]
-                first, second = first + v * size, second + v * size * size
-                least, most = min(least, size), max(most, size)
+                noise, first, second = noise + v, first + v * size, second + v * size * size
                 count += 1
         chances[q] = errors[q] = chance = 0.0
         if limit <= 0:
@@ -60,9 +59,10 @@ def convolved(
             chances[q] = chance
             continue
 
-        # A typical weight is a whole number of steps, so that nearly equal weights round alike.
-        typical, equal = second / first, most - least < 1e-13 * most
-        per_weight = 1 if equal else min(max(LEAST_STEPS, math.ceil(GRID * typical / limit)), 8 * GRID)
+        # A typical weight is a whole number of steps, and so many that nearly equal ones stay distinct.
+        typical, spread = second / first, math.sqrt(abs(second * noise / first**2 - 1))
+        per_weight = max(LEAST_STEPS, GRID * typical / limit, min(4 / spread, 8 * GRID * typical / limit))
+        per_weight = math.ceil(min(per_weight, 8 * GRID)) if spread > 1e-6 else 1
         step = max(typical / per_weight, 2 * limit / LARGEST_GRID)
         covariance = variance = 0.0
         for i in range(count):

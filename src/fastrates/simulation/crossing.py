@@ -8,6 +8,7 @@ the choice of method cannot bias a mean.
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from fastrates.arrays import Floats
 from fastrates.simulation.convolution import convolved
@@ -34,17 +35,30 @@ class Sums(NamedTuple):
     """How many terms each one stands for. It is 1 unless they are a subsample."""
 
 
-def crossing_chances(sums: Sums, stakes: Floats, earlier: float = 0.0) -> tuple[Floats, Floats]:
-    """Each chance, and an estimate of its error.
+class Crossings(NamedTuple):
+    """At each query: the mean of η̂, its chance of crossing, and an estimate of the error of that chance."""
 
-    `stakes` is what a mistake at each query adds to the risk, and `earlier` the risk at other queries.
+    means: Floats
+    chances: Floats
+    errors: Floats
+
+
+def matters(errors: Floats, stakes: Floats, totals: Floats) -> NDArray[np.bool_]:
+    """Which errors in the chances of a mistake are not negligible beside the risk or the disagreement.
+
+    A row of `stakes` is what a mistake at each query adds to one of those two `totals`.
     """
+    return (stakes * errors > NEGLIGIBLE * totals[:, None]).any(axis=0)
+
+
+def crossing_chances(sums: Sums, stakes: Floats, elsewhere: Floats) -> tuple[Floats, Floats]:
+    """Each chance and its error. `elsewhere` is the part of the totals that other queries bring."""
     terms, gaps = (sums.starts, sums.weights, sums.eta), THRESHOLD - sums.means
     chances, errors, cumulants = series(terms, sums.multiplicity, gaps, THRESHOLD)
     fresh = np.ones(len(gaps), dtype=np.bool_)
 
-    def rough() -> np.ndarray:
-        return (errors > RELATIVE * chances) & (stakes * errors > NEGLIGIBLE * (earlier + stakes @ chances))
+    def rough() -> NDArray[np.bool_]:
+        return (errors > RELATIVE * chances) & matters(errors, stakes, elsewhere + stakes @ chances)
 
     # Better chances may lower the risk, and so make further errors matter.
     while (chosen := rough() & fresh).any():

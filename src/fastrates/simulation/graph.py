@@ -34,12 +34,17 @@ def graph(work: Work) -> list[Delayed]:
 
 
 def split(simulator: Simulator, index: int, task: Callable[..., Delayed]) -> Delayed:
-    """One replicate as many tasks, with the bits of `simulator.rows`. `task(function, *arguments)` makes one."""
-    width = ceil(len(simulator.spans) / MOST_TASKS)
-    total = tree_sum(
-        simulator.spans, width, partial(task, simulator.part, index), partial(task, operator.add)
-    )
-    return task(simulator.finish, index, total)
+    """One replicate as many tasks, each a `task(function, *arguments)`. It has the bits of a single task."""
+
+    def summed(*call: Any) -> Delayed:
+        width = ceil(len(simulator.spans) / MOST_TASKS)
+        return tree_sum(simulator.spans, width, partial(task, *call), partial(task, operator.add))
+
+    total = summed(simulator.part, index)
+    if not simulator.reads_twice:
+        return task(simulator.finish, index, total)
+    survey = task(simulator.survey, index, total)
+    return task(simulator.finish, index, total, survey, summed(simulator.second_part, index, survey))
 
 
 def _task(function: Callable[..., Any], *arguments: Any) -> Delayed:

@@ -62,6 +62,13 @@ def measure(family: Family, queries: Floats, weights: Floats, prediction: Predic
     return np.concatenate([(*risks, fallback, 0.0), shell_risk, error[count:]])
 
 
+def expected_mistakes(g: Floats, weights: Floats, chances: Floats) -> tuple[float, float, Floats]:
+    """The excess risk, the disagreement and the shells of a rule that errs at each point with its chance."""
+    shell_risk = np.zeros(SHELLS)
+    risk, disagreement, *_ = _risks(g, weights * chances, g <= 0, np.zeros(len(g)), False, shell_risk)
+    return risk, disagreement, shell_risk
+
+
 @kernel("UniTuple(f8, 8)(f8[:], f8[:], b1[:], f8[:], b1, f8[:])")
 def _risks(
     g: Floats, weights: Floats, labels: NDArray[np.bool_], error: Floats, has_gap: bool, shell_risk: Floats

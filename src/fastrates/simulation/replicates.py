@@ -10,13 +10,19 @@ import traceback
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import cached_property
-from typing import Any
+from functools import cached_property, partial
+from typing import Any, cast
 
 import numpy as np
 
 from fastrates.arrays import Floats
-from fastrates.simulation.measurement import SECONDS, SHELL_COLUMNS, measure
+from fastrates.estimators.base import Prediction
+from fastrates.estimators.windowed import WindowFit
+from fastrates.simulation.conditional import conditional_columns, stakes_of, weighted_crossings
+from fastrates.simulation.crossing import Crossings
+from fastrates.simulation.measurement import SECONDS, measure
+from fastrates.simulation.survey import Survey
+from fastrates.simulation.window_terms import Terms
 from fastrates.simulation.streams import Replicate, chunk_count
 from fastrates.study.jobs import Job
 
@@ -52,6 +58,26 @@ def tree_sum(spans: range, width: int, leaf: Callable[[range], Any], add: Callab
 
 
 @dataclass(frozen=True)
+class Setting:
+    """A replicate with its queries: any further points, the evaluation points, and the chosen ones."""
+
+    replicate: Replicate
+    queries: Floats
+    masses: Floats
+    """The weights of the evaluation points."""
+    first_masses: Floats
+    """The weights of the first queries, at which the conditional risk is measured."""
+
+    @cached_property
+    def g(self) -> Floats:
+        return self.replicate.family.g(self.queries)
+
+    @property
+    def first_g(self) -> Floats:
+        return self.g[: len(self.first_masses)]
+
+
+@dataclass(frozen=True)
 class Simulator:
     job: Job
 
@@ -61,51 +87,105 @@ class Simulator:
         chunks = chunk_count(self.job.family.n)
         return range(0, chunks, SPAN if self.job.rule.streamed else chunks)
 
+    @property
+    def reads_twice(self) -> bool:
+        return self.job.conditional and isinstance(self.job.rule, WindowFit)
+
     def rows(self, indices: range) -> Floats:
         """Whole replicates, one after the other."""
         rows = []
         for index in indices:
             with _blame(index):
                 start = time.thread_time()
-                replicate, queries = self._begin(index)
-                rows.append(self._row(replicate, queries, self._summary(replicate, queries, self.spans)))
+                setting = self._begin(index)
+                summary = self._summary(setting, self.spans)
+                rows.append(self._row(setting, summary, self._survey(setting, summary)))
                 rows[-1][SECONDS] = time.thread_time() - start
         return np.array(rows)
 
     def part(self, index: int, spans: range) -> Part:
-        """A share of one large replicate."""
-        with _blame(index):
-            start = time.thread_time()
-            return Part(self._summary(*self._begin(index), spans), time.thread_time() - start)
+        """A share of the first pass over one large replicate."""
+        return _timed(index, lambda: self._summary(self._begin(index), spans))
 
-    def finish(self, index: int, total: Part) -> Floats:
-        with _blame(index):
-            row = self._row(*self._begin(index), total.summary)
-        row[SECONDS] = total.seconds
-        return row[None]
+    def survey(self, index: int, total: Part) -> Part:
+        """The plan of its second pass."""
+        return _timed(index, lambda: self._survey(self._begin(index), total.summary))
+
+    def second_part(self, index: int, survey: Part, spans: range) -> Part:
+        """A share of that pass, for the first group of queries, which as a rule is the only one."""
+        return _timed(index, lambda: self._terms(self._replicate(index), survey.summary, spans, 0))
+
+    def finish(self, index: int, *parts: Part) -> Floats:
+        """The row, from the first pass, and then the survey and the second pass if there is one."""
+        last = _timed(index, lambda: self._row(self._begin(index), *(part.summary for part in parts)))
+        last.summary[SECONDS] = sum(part.seconds for part in (*parts, last))
+        return last.summary[None]
 
     @cached_property
     def _chosen(self) -> Floats:
         return np.array(self.job.points or [self.job.family.probe()])
 
-    def _begin(self, index: int) -> tuple[Replicate, Floats]:
-        replicate = Replicate(self.job.family, self.job.seed, index, self.job.training)
-        points, replicate.weights = replicate.family.evaluation_design(replicate.rng, self.job.evaluation_points)
-        return replicate, np.concatenate([points, self._chosen])
+    def _replicate(self, index: int) -> Replicate:
+        return Replicate(self.job.family, self.job.seed, index, self.job.training)
 
-    def _summary(self, replicate: Replicate, queries: Floats, spans: range) -> Any:
-        def summarise(span: range) -> Any:
-            chunks = range(span.start, min(span.start + span.step, chunk_count(self.job.family.n)))
-            return self.job.rule.summarise(replicate.chunks(chunks), queries, replicate.estimator_seed)
+    def _begin(self, index: int) -> Setting:
+        replicate = self._replicate(index)
+        points, masses = replicate.family.evaluation_design(replicate.rng, self.job.evaluation_points)
+        if not self.job.further_points:
+            return Setting(replicate, np.concatenate([points, self._chosen]), masses, masses)
+        further, further_masses = replicate.family.evaluation_design(replicate.rng, self.job.further_points)
+        return Setting(replicate, np.concatenate([further, points, self._chosen]), masses, further_masses)
 
-        return tree_sum(spans, 1, summarise, operator.add)
+    def _over(self, spans: range, reduce: Callable[[range], Any]) -> Any:
+        """The sum of `reduce` over the chunks of each span."""
+        chunks = range(chunk_count(self.job.family.n))
+        return tree_sum(spans, 1, lambda span: reduce(chunks[span.start :][: span.step]), operator.add)
 
-    def _row(self, replicate: Replicate, queries: Floats, summary: Any) -> Floats:
-        prediction = self.job.rule.predict(summary, queries, replicate.estimator_seed)
+    def _summary(self, setting: Setting, spans: range) -> Any:
+        replicate, rule = setting.replicate, self.job.rule
+        draw = partial(map, replicate.chunk) if self.job.conditional else replicate.chunks
+        return self._over(
+            spans, lambda numbers: rule.summarise(draw(numbers), setting.queries, replicate.estimator_seed)
+        )
+
+    def _survey(self, setting: Setting, summary: Any) -> Survey | None:
+        if not self.reads_twice:
+            return None
+        g, seed = setting.first_g, setting.replicate.estimator_seed
+        rule = cast(WindowFit, self.job.rule)
+        return Survey(rule, summary, setting.queries, stakes_of(g, setting.first_masses), g, seed)
+
+    def _terms(self, replicate: Replicate, survey: Survey, spans: range, group: int) -> Terms:
+        return self._over(spans, partial(survey.terms, group, replicate))
+
+    def _row(self, setting: Setting, summary: Any, survey: Survey | None = None, first: Terms | None = None) -> Floats:
+        replicate, g, masses = setting.replicate, setting.first_g, setting.first_masses
+        if self.job.conditional and not survey:
+            eta = np.concatenate([responses[:, 1] for _, responses in summary])
+            summary[:] = [(X, responses[:, 0]) for X, responses in summary]
+        prediction = self.job.rule.predict(summary, setting.queries, replicate.estimator_seed)
         if prediction.eta is not None and np.isnan(prediction.eta).any():
             raise FloatingPointError("the fit gave NaN")
-        row = measure(replicate.family, queries, replicate.weights, prediction)
-        return np.r_[row, row[:2], 0, row[SHELL_COLUMNS]] if self.job.conditional else row
+        skipped = self.job.further_points
+        measured = Prediction(*(None if part is None else part[skipped:] for part in prediction[:3]))
+        row = measure(replicate.family, setting.queries[skipped:], setting.masses, measured)
+        if not self.job.conditional:
+            return row
+
+        if survey:
+            terms = partial(self._terms, replicate, survey, self.spans)
+            crossings = survey.crossings(replicate, lambda group: first if first and not group else terms(group))
+        elif prediction.weights:
+            crossings = weighted_crossings(prediction.weights, eta, stakes_of(g, masses))
+        else:
+            crossings = Crossings(1.0 * prediction.labels[: len(g)], *np.zeros((2, len(g))))
+        return np.concatenate([row, conditional_columns(g, masses, crossings)])
+
+
+def _timed(index: int, work: Callable[[], Any]) -> Part:
+    with _blame(index):
+        start = time.thread_time()
+        return Part(work(), time.thread_time() - start)
 
 
 @contextmanager

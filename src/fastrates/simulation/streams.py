@@ -17,6 +17,8 @@ from fastrates.families.training import Training
 from fastrates.study.jobs import Job
 
 CHUNK = 2**17
+HELD_FLOATS = 2**22
+"""So much of the start of a sample is kept for a second pass, and the rest is drawn again."""
 
 
 def chunk_count(n: int) -> int:
@@ -37,6 +39,7 @@ class Replicate:
         other = self._training.family
         # The same stream gives two random families of one kind the same signs.
         self._source = other.realise(self._stream("design")) if other else self.family
+        self._held: dict[int, tuple[Floats, Floats]] = {}
         self.estimator_seed = int(self._entropy("estimator")[0])
 
     def _entropy(self, purpose: str) -> np.ndarray:
@@ -45,17 +48,27 @@ class Replicate:
     def _stream(self, purpose: str) -> Generator:
         return Generator(SFC64(self._entropy(purpose)))
 
-    def chunk(self, number: int) -> tuple[Floats, Floats, Floats]:
-        """X, the labels, and the chance that each label had of being 1."""
+    def _draw(self, number: int) -> tuple[Floats, Floats, Floats]:
+        """X, the labels, and g before any label noise."""
         rng, size = self._stream(f"chunk {number}"), min(CHUNK, self.family.n - number * CHUNK)
         X = self._source.sample_x(rng, size)
         y, g = rng.random(size), self._source.g(X)
         y -= 0.5
-        return X, *self._training.flip(np.less(y, g, out=y), g + 0.5, rng)
+        return X, self._training.flipped(np.less(y, g, out=y), rng), g
+
+    def chunk(self, number: int) -> tuple[Floats, Floats]:
+        """X, and two responses: the labels, and the chance that each had of being 1."""
+        if number in self._held:
+            return self._held[number]
+        X, y, g = self._draw(number)
+        responses = np.array([y, self._training.noisy_eta(g)])
+        if number * CHUNK * (self.family.d + 2) < HELD_FLOATS:
+            self._held[number] = X, responses.T
+        return X, responses.T
 
     def chunks(self, numbers: range | None = None) -> Iterator[tuple[Floats, Floats]]:
         for number in range(chunk_count(self.family.n)) if numbers is None else numbers:
-            yield self.chunk(number)[:2]
+            yield self._draw(number)[:2]
 
     def sample(self) -> tuple[Floats, Floats]:
         X, y = map(np.concatenate, zip(*self.chunks(), strict=True))

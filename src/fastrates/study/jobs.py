@@ -82,6 +82,11 @@ class Job:
         return tuple(code for part in parts if (code := getattr(part, "code", None)))
 
     @property
+    def further_points(self) -> int:
+        """Evaluation points for the conditional risk alone. With none, it shares those of the other metrics."""
+        return 0
+
+    @property
     def seconds(self) -> float:
         """A rough cost, for sharing out work."""
         n, d = self.family.n, self.family.d
