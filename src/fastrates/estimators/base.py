@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import asdict, dataclass
-from typing import Annotated, Any, ClassVar, NamedTuple, TypeAlias
+from typing import Annotated, Any, ClassVar, NamedTuple, Self, TypeAlias
 from unicodedata import normalize
 
 import numpy as np
@@ -50,6 +50,8 @@ class Rule(ABC):
     version: ClassVar[str]
     """A name and a number in every job's hash. Raise the number when a change moves any result."""
     streamed: ClassVar[bool] = True
+    is_random: ClassVar[bool] = False
+    """Whether a linear rule has random choices of its own, over which its conditional risk averages too."""
 
     @property
     def tuning(self) -> dict[str, Any]:
@@ -60,6 +62,14 @@ class Rule(ABC):
     def is_linear(self) -> bool:
         """Whether η̂ is a sum of the labels with weights that X alone decides. It has a conditional risk."""
         return False
+
+    def averaged(self, count: int) -> Self:
+        """The same rule, except that each of the first `count` queries makes its random choices anew."""
+        return self
+
+    def exact_decay(self, family: Family) -> float:
+        """The limit of c where the excess risk falls like exp(−c·n), or NaN where that is not known."""
+        return np.nan
 
     def is_predictable(self, d: int) -> bool:
         """Whether this is a local polynomial whose risk can be computed without simulation."""

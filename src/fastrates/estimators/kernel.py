@@ -1,4 +1,7 @@
-"""`kernel`: a local average with Gaussian weights, of bandwidth 0.25·n^(−1/(2b+d)), b = min(β, 1)."""
+"""`kernel`: a local average with Gaussian weights, of bandwidth 0.25·n^(−1/(2b+d)).
+
+b is min(β, 1), or min(β, 2) where the density is smooth.
+"""
 
 from fastrates.estimators.base import LocalAverage, Rule
 from fastrates.estimators.cross_validated import CrossValidatedFit
@@ -10,6 +13,8 @@ from fastrates.families.base import Family
 
 class KernelAverage(LocalAverage):
     bandwidth: Bandwidth = PositiveTuning()
+
+    centred = True
 
     def rule(self, family: Family) -> Rule:
         if self.bandwidth == "cv":

@@ -33,9 +33,9 @@ class LocalPolynomial(Estimator):
     guard: Annotated[Guard, AnyCase] = "degree"
 
     def rule(self, family: Family) -> Rule:
-        degree = ceil(family.beta) - 1 if self.degree is None else self.degree
+        degree = ceil(self.smoothness(family)) - 1 if self.degree is None else self.degree
         check_basis(family.d, degree)
         shape = (degree, self.kernel, self.kernel_form, self.guard)
         if self.bandwidth == "cv":
             return CrossValidatedFit(*shape)
-        return WindowFit(width(self.bandwidth, family, family.beta, scale=0.5), *shape)
+        return WindowFit(width(self.bandwidth, family, self.smoothness(family), scale=0.5), *shape)

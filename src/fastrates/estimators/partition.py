@@ -1,13 +1,12 @@
 """`partition`: the mean label in the cell of a grid, of width n^(−1/(2b+d)), b = min(β, 1).
 
 Each replicate shifts the grid at random. A fixed grid would put an edge on a flat decision boundary at
-some n and not at others, and the risk would jump with n instead of following a rate. Under α = ∞ the
+some n and not at others, and the risk would jump with n instead of following a rate. Across a gap the
 grid stays put, since a shifted one cuts slivers off the support, whose risk falls only like n^−2.
 """
 
-from dataclasses import dataclass
-from math import isinf
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
@@ -22,7 +21,7 @@ class Partition(LocalAverage):
     width: Tuned = PositiveTuning()
 
     def rule(self, family: Family) -> Rule:
-        rule = AlignedCellMean if isinf(family.alpha) else CellMean
+        rule = AlignedCellMean if family.has_gap else CellMean
         return rule(width(self.width, family, self.smoothness(family), scale=1) / 2, kernel="uniform")
 
 
@@ -30,7 +29,11 @@ class Partition(LocalAverage):
 class CellMean(WindowFit):
     """A cell is the uniform window about its centre."""
 
+    shifted_apart: int = 0
+    """So many of the first queries each have a grid of their own."""
+
     version = "cell_mean/1"
+    is_random: ClassVar[bool] = True
 
     @property
     def tuning(self) -> dict[str, Any]:
@@ -39,20 +42,30 @@ class CellMean(WindowFit):
     def is_predictable(self, d: int) -> bool:
         return False
 
-    def origin(self, d: int, seed: int) -> Floats:
-        """A corner of the grid, in units of a cell's width."""
-        return np.random.default_rng(seed).random(d)
+    def exact_decay(self, family: Family) -> float:
+        return np.nan
+
+    def averaged(self, count: int) -> Self:
+        return replace(self, shifted_apart=count)
+
+    def origins(self, shape: tuple[int, ...], seed: int) -> Floats:
+        """For each query, a corner of its grid, in units of a cell's width."""
+        rng = np.random.default_rng(seed)
+        origins = np.tile(rng.random(shape[1]), (shape[0], 1))
+        rng.random(out=origins[: self.shifted_apart])
+        return origins
 
     def centres(self, queries: Floats, seed: int) -> Floats:
         d = queries.shape[1]
-        side, origin = 2 * np.array(self.window(d).bandwidth), self.origin(d, seed)
+        side, origin = 2 * np.array(self.window(d).bandwidth), self.origins(queries.shape, seed)
         return (np.floor(queries / side - origin) + origin + 0.5) * side
 
 
 @dataclass(frozen=True)
 class AlignedCellMean(CellMean):
     version = "aligned_cell_mean/1"
+    is_random = False
 
-    def origin(self, d: int, seed: int) -> Floats:
+    def origins(self, shape: tuple[int, ...], seed: int) -> Floats:
         # A window holds both of its edges. A hair's shift puts a point on an edge into one cell only.
-        return np.full(d, -1e-9)
+        return np.full(shape, -1e-9)

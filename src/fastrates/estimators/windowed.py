@@ -8,6 +8,8 @@ import numpy as np
 
 from fastrates.arrays import Chunks, Floats
 from fastrates.estimators.base import Prediction, Rule, plug_in
+from fastrates.families.base import Family
+from fastrates.families.gap import Gap
 from fastrates.smoothing.solve import Guard, local_fit
 from fastrates.smoothing.window import Kernel, KernelForm, Window, sums_length
 
@@ -43,6 +45,12 @@ class WindowFit(Rule):
     def is_predictable(self, d: int) -> bool:
         # With more dimensions or coefficients, too few quadrature nodes fall inside the support.
         return self.guard == "degree" and d <= 6 and comb(d + self.degree, d) <= 35
+
+    def exact_decay(self, family: Family) -> float:
+        flat = self.kernel == "uniform" and (self.kernel_form == "product" or family.d == 1)
+        if isinstance(family, Gap) and flat and (self.degree, self.guard) == (0, "degree"):
+            return family.vote_decay(self.window(family.d).bandwidth)
+        return np.nan
 
     def window(self, d: int) -> Window:
         bandwidth = self.bandwidth if isinstance(self.bandwidth, tuple) else (self.bandwidth,) * d

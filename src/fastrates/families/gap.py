@@ -5,7 +5,7 @@ t0 on the upper one, so η has every smoothness.
 """
 
 from dataclasses import dataclass
-from math import inf
+from math import inf, log1p, nan, prod, sqrt
 
 import numpy as np
 from numpy.random import Generator
@@ -48,6 +48,17 @@ class Gap(Family):
 
     def probe(self) -> Floats:
         return np.r_[SLAB / 2, np.full(self.d - 1, 0.5)]
+
+    def vote_decay(self, bandwidth: tuple[float, ...]) -> float:
+        """The limit of −log(excess risk)/n for a vote in a box of these half-widths, or NaN.
+
+        The worst window is in a corner of a slab. With w its mass, each point of the sample multiplies the
+        chance of a wrong vote by 1 − w·(1 − √(1 − 4·t0²)). A window that reaches the other slab is not covered.
+        """
+        if bandwidth[0] > 1 - 2 * SLAB:
+            return nan
+        w = bandwidth[0] / (2 * SLAB) * prod(min(h, 1) for h in bandwidth[1:])
+        return -log1p(-w * (1 - sqrt(1 - 4 * self.t0**2)))
 
 
 def _onto_slabs(u: Floats) -> Floats:

@@ -16,7 +16,7 @@ from typing import Any, cast
 import numpy as np
 
 from fastrates.arrays import Floats
-from fastrates.estimators.base import Prediction
+from fastrates.estimators.base import Prediction, Rule
 from fastrates.estimators.windowed import WindowFit
 from fastrates.simulation.conditional import conditional_columns, stakes_of, weighted_crossings
 from fastrates.simulation.crossing import Crossings
@@ -125,6 +125,10 @@ class Simulator:
     def _chosen(self) -> Floats:
         return np.array(self.job.points or [self.job.family.probe()])
 
+    @cached_property
+    def _rule(self) -> Rule:
+        return self.job.rule.averaged(self.job.further_points)
+
     def _replicate(self, index: int) -> Replicate:
         return Replicate(self.job.family, self.job.seed, index, self.job.training)
 
@@ -142,7 +146,7 @@ class Simulator:
         return tree_sum(spans, 1, lambda span: reduce(chunks[span.start :][: span.step]), operator.add)
 
     def _summary(self, setting: Setting, spans: range) -> Any:
-        replicate, rule = setting.replicate, self.job.rule
+        replicate, rule = setting.replicate, self._rule
         draw = partial(map, replicate.chunk) if self.job.conditional else replicate.chunks
         return self._over(
             spans, lambda numbers: rule.summarise(draw(numbers), setting.queries, replicate.estimator_seed)
@@ -152,7 +156,7 @@ class Simulator:
         if not self.reads_twice:
             return None
         g, seed = setting.first_g, setting.replicate.estimator_seed
-        rule = cast(WindowFit, self.job.rule)
+        rule = cast(WindowFit, self._rule)
         return Survey(rule, summary, setting.queries, stakes_of(g, setting.first_masses), g, seed)
 
     def _terms(self, replicate: Replicate, survey: Survey, spans: range, group: int) -> Terms:
@@ -163,7 +167,7 @@ class Simulator:
         if self.job.conditional and not survey:
             eta = np.concatenate([responses[:, 1] for _, responses in summary])
             summary[:] = [(X, responses[:, 0]) for X, responses in summary]
-        prediction = self.job.rule.predict(summary, setting.queries, replicate.estimator_seed)
+        prediction = self._rule.predict(summary, setting.queries, replicate.estimator_seed)
         if prediction.eta is not None and np.isnan(prediction.eta).any():
             raise FloatingPointError("the fit gave NaN")
         skipped = self.job.further_points

@@ -14,8 +14,6 @@ import numpy as np
 
 from fastrates.arrays import Floats
 from fastrates.compiled import kernel
-from fastrates.smoothing.binning import Binning, locate, sort_points, window_runs
-from fastrates.smoothing.lanes import PADDING
 from fastrates.smoothing.window import UNIT_BALL, Integers, Window, monomials
 
 TILE = 256
@@ -68,8 +66,11 @@ def joined(parts: list[Terms]) -> Terms:
 
 
 def window_terms(window: Window, windows: Windows, X: Floats, eta: Floats) -> Terms:
+    from fastrates.smoothing.binning import Binning, locate, sort_points, window_runs
+    from fastrates.smoothing.lanes import PADDING
+
     bandwidth = np.array(window.bandwidth)
-    binning = _binning(windows, bandwidth, len(X))
+    binning = Binning(*_bins(windows, bandwidth, len(X)))
     piece = [np.ascontiguousarray(X.T), eta[None]]
     tally = np.zeros(binning.shape.prod() + 1, dtype=np.int64)
     table = np.empty((window.d + 1, len(X) + PADDING))
@@ -95,7 +96,7 @@ def window_terms(window: Window, windows: Windows, X: Floats, eta: Floats) -> Te
         room *= 4
 
 
-def _binning(windows: Windows, bandwidth: Floats, size: int) -> Binning:
+def _bins(windows: Windows, bandwidth: Floats, size: int) -> tuple[Floats, Floats, Integers, Integers]:
     """Bins over the windows: fine along the lines, and with some tens of taken points in each line."""
     columns, widest = np.ascontiguousarray(windows.centres.T), windows.reach[-1] * bandwidth
     low = columns.min(axis=1) - widest
@@ -110,7 +111,7 @@ def _binning(windows: Windows, bandwidth: Floats, size: int) -> Binning:
     shape[axes[-1]] *= 8
     shape[binned] /= max(shape.prod() / min(size, 2**14 * across), 1) ** (1 / len(binned))
     shape = np.maximum(shape, 1).astype(np.int64)
-    return Binning(low, shape / extent, shape, axes)
+    return low, shape / extent, shape, axes
 
 
 @cache

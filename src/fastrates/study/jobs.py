@@ -12,6 +12,8 @@ from fastrates.families.training import Training
 from fastrates.usercode.snapshot import UserClass
 
 FAR_SIZES = tuple(10**power for power in range(3, 13))
+CONDITIONAL_VERSION = "conditional/1"
+"""Covers the conditional columns, so that a change to them leaves all other jobs valid."""
 
 
 def identity(value: Any) -> Any:
@@ -69,7 +71,8 @@ class Job:
     @property
     def settings(self) -> dict[str, Any]:
         """All that determines a replicate's numbers, which is not how many replicates there are."""
-        return {name: value for name, value in identity(self).items() if name != "replicates"}
+        settings = {name: value for name, value in identity(self).items() if name != "replicates"}
+        return settings | {"conditional": CONDITIONAL_VERSION} if self.conditional else settings
 
     @property
     def streamed(self) -> bool:
@@ -84,7 +87,7 @@ class Job:
     @property
     def further_points(self) -> int:
         """Evaluation points for the conditional risk alone. With none, it shares those of the other metrics."""
-        return 0
+        return self.evaluation_points * (self.conditional and self.rule.is_random)
 
     @property
     def seconds(self) -> float:
