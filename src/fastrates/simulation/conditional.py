@@ -43,6 +43,8 @@ def weighted_crossings(weights: Weights, eta: Floats, stakes: Floats) -> Crossin
         found.means[rows] = matrix @ eta
         ones = np.ones(matrix.shape[0])
         sums = Sums(matrix.indptr.astype(np.int64), values, eta.take(matrix.indices), found.means[rows], ones)
-        found.chances[rows], found.errors[rows] = crossing_chances(sums, stakes[:, rows], stakes @ found.chances)
+        found.chances[rows], found.errors[rows] = crossing_chances(
+            sums, stakes[:, rows], stakes @ found.chances
+        )
         start, per_query = rows.stop, given.size // matrix.shape[0] + 1
     return found

@@ -19,9 +19,17 @@ LEAST_STEPS = 12
 LARGEST_GRID = 1 << 15
 
 
-@kernel("void(i8[::1], f8[::1], f8[::1], f8[::1], i8[::1], f8[::1], f8[::1])", fastmath={"reassoc", "contract"})
+@kernel(
+    "void(i8[::1], f8[::1], f8[::1], f8[::1], i8[::1], f8[::1], f8[::1])", fastmath={"reassoc", "contract"}
+)
 def convolved(
-    starts: Integers, weights: Floats, eta: Floats, gaps: Floats, rows: Integers, chances: Floats, errors: Floats
+    starts: Integers,
+    weights: Floats,
+    eta: Floats,
+    gaps: Floats,
+    rows: Integers,
+    chances: Floats,
+    errors: Floats,
 ) -> None:
     """For the sums in `rows`, write the chance of passing the mean by the gap, and its error."""
     longest = 0

@@ -21,9 +21,9 @@ from fastrates.estimators.windowed import WindowFit
 from fastrates.simulation.conditional import conditional_columns, stakes_of, weighted_crossings
 from fastrates.simulation.crossing import Crossings
 from fastrates.simulation.measurement import SECONDS, measure
+from fastrates.simulation.streams import Replicate, chunk_count
 from fastrates.simulation.survey import Survey
 from fastrates.simulation.window_terms import Terms
-from fastrates.simulation.streams import Replicate, chunk_count
 from fastrates.study.jobs import Job
 
 SPAN = 32
@@ -162,7 +162,9 @@ class Simulator:
     def _terms(self, replicate: Replicate, survey: Survey, spans: range, group: int) -> Terms:
         return self._over(spans, partial(survey.terms, group, replicate))
 
-    def _row(self, setting: Setting, summary: Any, survey: Survey | None = None, first: Terms | None = None) -> Floats:
+    def _row(
+        self, setting: Setting, summary: Any, survey: Survey | None = None, first: Terms | None = None
+    ) -> Floats:
         replicate, g, masses = setting.replicate, setting.first_g, setting.first_masses
         if self.job.conditional and not survey:
             eta = np.concatenate([responses[:, 1] for _, responses in summary])
@@ -178,7 +180,9 @@ class Simulator:
 
         if survey:
             terms = partial(self._terms, replicate, survey, self.spans)
-            crossings = survey.crossings(replicate, lambda group: first if first and not group else terms(group))
+            crossings = survey.crossings(
+                replicate, lambda group: first if first and not group else terms(group)
+            )
         elif prediction.weights:
             crossings = weighted_crossings(prediction.weights, eta, stakes_of(g, masses))
         else:

@@ -6,7 +6,6 @@ other one needs. The second pass collects those weights. A subsample of a window
 Σ K·p² is that of the whole window, which the first pass knows.
 """
 
-import math
 from collections.abc import Callable
 from dataclasses import replace
 
@@ -80,7 +79,9 @@ class Survey:
         points = np.minimum(np.maximum(heights[rows], 1) * self._points_per_height(reach), self.n)
         points *= self.share_taken
         phases = (seed / 2**32 + np.arange(len(rows)) * (5**0.5 - 1) / 2) % 1
-        self.windows = Windows(centres[rows], coefficients[rows], reach, strides, phases, points / self.chunks)
+        self.windows = Windows(
+            centres[rows], coefficients[rows], reach, strides, phases, points / self.chunks
+        )
         group = (points.cumsum() - points) // (GROUP_TERMS * min(chunk_count(self.n), 4))
         edges = [0, *(group[1:] != group[:-1]).nonzero()[0] + 1, len(rows)]
         self.groups = list(map(slice, edges, edges[1:]))
@@ -121,7 +122,9 @@ class Survey:
                 multiplicity = np.where(share < 1, self.norms[rows] / np.maximum(terms.norms, 1e-300), 1)
                 starts = np.concatenate([[0], terms.counts.cumsum()])
                 sums = Sums(starts, terms.weights, terms.eta, self.means[self.rows[rows]], multiplicity)
-                found[:, rows] = crossing_chances(sums, self.shared_stakes[:, rows], self.shared_stakes @ found[0])
+                found[:, rows] = crossing_chances(
+                    sums, self.shared_stakes[:, rows], self.shared_stakes @ found[0]
+                )
             chances[self.active], errors[self.active] = found[:, self.place]
         if self.empty.any():
             # An empty window answers with the mean of all the labels.

@@ -78,7 +78,13 @@ def window_terms(window: Window, windows: Windows, X: Floats, eta: Floats) -> Te
 
     gaussian = window.kernel == "gaussian"
     spherical = gaussian or window.kernel_form == "spherical"
-    shape = window.kernel == "epanechnikov", gaussian, spherical, UNIT_BALL, *_recipes(window.d, window.degree)
+    shape = (
+        window.kernel == "epanechnikov",
+        gaussian,
+        spherical,
+        UNIT_BALL,
+        *_recipes(window.d, window.degree),
+    )
     # Windows are listed together with those of about their own reach.
     edges = np.unique(windows.reach.searchsorted(1.4 * windows.reach[0] * 2.0 ** np.arange(-1, 4)))
     room = int(2 * windows.expected.sum()) + len(X)
@@ -86,7 +92,9 @@ def window_terms(window: Window, windows: Windows, X: Floats, eta: Floats) -> Te
         terms, used = Terms(np.zeros(edges[-1], dtype=np.int64), *np.empty((2, room)), np.zeros(edges[-1])), 0
         for first, stop in zip(edges, edges[1:], strict=False):
             reach = windows.reach[stop - 1] * bandwidth
-            for block, runs, _ in window_runs(binning, starts, windows.centres[first:stop], reach, spherical, False):
+            for block, runs, _ in window_runs(
+                binning, starts, windows.centres[first:stop], reach, spherical, False
+            ):
                 rows = slice(first + block.start, first + block.stop)
                 asked = (part[rows] for part in windows[:5])
                 outputs = terms.counts[rows], terms.norms[rows], terms.weights, terms.eta
@@ -124,7 +132,9 @@ def _recipes(d: int, degree: int) -> tuple[Integers, Integers]:
 
 
 @kernel("void(i8[::1], f8[::1], f8[::1], i8[::1], f8[::1], f8[::1])")
-def _deal(counts: Integers, weights: Floats, eta: Floats, cursors: Integers, to: Floats, eta_to: Floats) -> None:
+def _deal(
+    counts: Integers, weights: Floats, eta: Floats, cursors: Integers, to: Floats, eta_to: Floats
+) -> None:
     source = np.uint64(0)
     for q in range(len(counts)):
         target, count = np.uint64(cursors[q]), np.uint64(counts[q])
@@ -163,7 +173,12 @@ def _weigh(
 ) -> int:
     """Append each query's terms from `used` on, and return the new end, which is the room if that ran out."""
     d = len(bandwidth)
-    taken, heights, squares, values = np.empty(TILE, np.uint64), np.empty(TILE), np.empty(TILE), np.empty(TILE)
+    taken, heights, squares, values = (
+        np.empty(TILE, np.uint64),
+        np.empty(TILE),
+        np.empty(TILE),
+        np.empty(TILE),
+    )
     u, basis = np.empty((d, TILE + 8)), np.ones((len(parents), TILE + 8))
     for q in range(len(centres)):
         stride, run = strides[q], ends[q]
