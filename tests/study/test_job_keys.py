@@ -34,7 +34,8 @@ PARTS = {
 def numbers(part):
     """By key, the mean of each column of each job, and each predicted curve."""
     found = {}
-    for work in grid_of(**{"replicates": 4} | PARTS[part]).work:
+    grids = (grid_of(**{"replicates": 4, "conditional": asked} | PARTS[part]) for asked in (False, True))
+    for work in {work.key: work for grid in grids for work in grid.work}.values():
         values = compute(work)
         values = np.delete(values, SECONDS, axis=1).mean(axis=0) if values.ndim == 2 else values
         found[work.key] = [float(f"{value:.10g}") for value in np.nan_to_num(values, nan=-1)]
