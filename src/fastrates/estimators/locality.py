@@ -1,39 +1,47 @@
-"""How local a built-in rule is, which decides whether its bias and its variance vanish as n grows."""
+"""How local a built-in rule is, which decides whether its bias and its variance vanish as n grows.
+
+It is read from the rule's tuning. A new rule is understood if it calls that `bandwidth`, `width`, `k` or
+`columns`, and is otherwise judged by its curve alone, as a user's rule is.
+"""
 
 from dataclasses import replace
-from typing import NamedTuple
+from math import log
+from typing import Any, NamedTuple
 
 from fastrates.estimators.base import Rule
 from fastrates.families.base import Family
 
 
 class Locality(NamedTuple):
-    """Both are orders of magnitude: only their growth with n counts."""
+    """Rough logarithms, of which mainly the growth with n counts."""
 
     width: float
-    """Of the region whose labels decide one answer."""
+    """Of the region whose labels decide one answer, in units of the data's extent."""
     labels: float
-    """How many labels lie in it."""
+    """Of the number of labels in that region."""
+
+
+def _tuning(rule: Rule) -> dict[str, Any]:
+    return {} if hasattr(rule, "code") else rule.tuning
 
 
 def locality(rule: Rule, family: Family) -> Locality | None:
     """None for a user's rule, and for one that the data tune."""
-    n, d = family.n, family.d
-    if hasattr(rule, "code"):
-        return None
-    match rule.tuning:
-        case {"bandwidth": float() | int() as width} | {"width": float() | int() as width}:
-            return Locality(width, n * min(width, 1e3 * family.length_scale) ** d)
-        case {"k": int() as k}:
-            return Locality((k / n) ** (1 / d), k)
-        case {"columns": int() as columns}:
-            return Locality(1 / columns, n / columns ** (d - 1))
+    n, d = log(family.n), family.d
+    match _tuning(rule):
+        case {"bandwidth": float(side) | int(side)} | {"width": float(side) | int(side)}:
+            width = log(side / family.length_scale)
+            return Locality(width, n + d * min(width, 0))
+        case {"k": int(k)}:
+            return Locality((log(k) - n) / d, log(k))
+        case {"columns": int(columns)}:
+            return Locality(-log(columns), n - (d - 1) * log(columns))
     return None
 
 
 def averages(rule: Rule) -> bool:
     """Whether it is a built-in rule that estimates η from nearby labels, however it is tuned."""
-    return not hasattr(rule, "code") and bool(rule.tuning.keys() & {"bandwidth", "width", "k"})
+    return bool(_tuning(rule).keys() & {"bandwidth", "width", "k"})
 
 
 def bias_order(rule: Rule, family: Family) -> float:
@@ -44,7 +52,11 @@ def bias_order(rule: Rule, family: Family) -> float:
     return min(family.beta, degree + 1 + symmetric)
 
 
-def for_sample(rule: Rule, n: int, size: int) -> Rule:
-    """The rule that is as local on a sample of this size as the given one is on n points."""
-    k = rule.tuning.get("k")
-    return replace(rule, k=max(1, round(k * size / n))) if k else rule  # type: ignore[call-arg]
+def for_sample(rule: Any, family: Family, size: int, widened: float = 1) -> Rule:
+    """The rule that, on a sample of this size, is as wide as the given one at the family's vast n."""
+    if "k" in rule.tuning:
+        return replace(rule, k=max(1, round(rule.k / family.n * size * widened**family.d)))
+    if "columns" in rule.tuning:
+        return replace(rule, columns=max(1, round(rule.columns / widened)))
+    # The paper's guard lets every fit through in the limit.
+    return replace(rule, bandwidth=min(rule.bandwidth * widened, 100 * family.length_scale), guard="degree")

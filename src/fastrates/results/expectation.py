@@ -1,24 +1,28 @@
 """What is known of a row without simulating it: where its error tends, and at what exponent.
 
-It all comes from the row's own rules at very large n, so any formula in a tuning is understood. The variance
-vanishes if the labels behind one answer grow in number, and the bias if the region that they come from shrinks.
+It all comes from the row's own rules at vast n, so any formula in a tuning is understood. The variance
+vanishes if the labels behind one answer grow in number, and the bias if their region shrinks.
 """
 
-from collections.abc import Sequence
-from math import inf, isfinite, log, nan
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from itertools import islice
+from math import isfinite, log, nan
 from typing import Any
 
 import numpy as np
 
-from fastrates.arrays import Floats
 from fastrates.estimators.locality import averages, bias_order, locality
-from fastrates.estimators.partition import CellMean
-from fastrates.estimators.windowed import WindowFit
+from fastrates.families.base import Family
 from fastrates.results import lasting
 from fastrates.study.grid import Row
 from fastrates.study.jobs import Job, digest, identity
 
-FAR = 10**8, 10**10, 10**12
+FAR = 10**12, 10**10, 10**8
+VAST = tuple(10**power for power in (192, 96, 48, 24, 16))
+"""Only this far out do k = log log n and h = 0.1 + n^-0.1 show where they are going."""
+CONSTANT = 0.02
+"""The relative change between two such sizes below which a tuning has reached its limit."""
 ROUNDING = 0.005
 """Exponents that differ by less are taken to be equal."""
 
@@ -26,13 +30,10 @@ ROUNDING = 0.005
 def describe_row(row: Row) -> dict[str, Any]:
     """The values of those variables of `variables.DESCRIBED` that are known."""
     known = _claims(row, speaks=not row.oracle) | {"theorem_1": False}
-    try:
-        return known | _in_the_limit(row)
-    except Exception:
-        # A formula may have no value so far out. A user's family that raises is reported by its jobs.
-        if not row.jobs[0].own_code and _reaches_far(row):
-            raise
-        return known
+    # A user's family that raises here does so in its jobs too, which report it.
+    with suppress(Exception if row.jobs[0].own_code else ()):  # type: ignore[arg-type]
+        known |= _in_the_limit(row)
+    return known
 
 
 def describe_oracle(best: Row, candidates: Sequence[dict[str, Any]]) -> dict[str, Any]:
@@ -56,82 +57,69 @@ def _claims(row: Row, speaks: bool) -> dict[str, Any]:
     return {"log_power": expect.log if expect else 0.0, "constant": constant if speaks and constant else nan}
 
 
-def _reaches_far(row: Row) -> bool:
-    try:
-        return all(row.job(n) for n in FAR)
-    except ValueError:
-        return False
+def _jobs_at(row: Row, sizes: Sequence[int]) -> Iterator[Job]:
+    """At those of the sizes where its formulas have a value within their limits."""
+    for n in sizes:
+        with suppress(ValueError, ArithmeticError):
+            yield row.job(n)
 
 
 def _in_the_limit(row: Row) -> dict[str, Any]:
-    first, far, known = row.jobs[0], [row.job(n) for n in FAR], {}
-    job = far[-1]
-    if _setting(job) != _setting(first) or first.family.landmarks():
-        # A family that moves with n has no one limit, unless even the worst rule's risk goes to zero.
-        worst = [lasting.worst_risk(job.family) for job in far]
-        return known | {"known_limit": [0.0 if _growth(worst) < 0 else nan, nan, nan, nan]}
-
-    localities = [locality(job.rule, job.family) for job in far]
-    if None in localities:
-        return known | (lasting.of_consistent_rule(job) if averages(job.rule) else lasting.UNKNOWN).variables
-    widths, labels = zip(*localities, strict=True)
-    shrinking, growth = -_growth(widths), _growth(labels)
-    if growth <= 0:
-        limits = lasting.of_few_labels(job)
-    elif shrinking <= 0:
-        limits = lasting.of_fixed_width(job)
-    elif averages(job.rule):
-        limits = lasting.of_consistent_rule(job)
-    else:
-        limits = lasting.of_growing_sieve(job)
-    known |= limits.variables
-    if averages(job.rule) and growth > 0:
-        known |= {"window_growth": growth} | _exponents(row, job, shrinking, growth / 2)
-    if first.rule == job.rule:
-        known["exact_decay"] = (
-            nan if job.training else getattr(job.rule, "exact_decay", lambda _: nan)(first.family)
-        )
-    return known
-
-
-def _setting(job: Job) -> Any:
-    """All that determines the distributions of a job, other than n."""
-
-    def timeless(data: Any) -> Any:
-        return (
-            {key: timeless(value) for key, value in data.items() if key != "n"}
-            if isinstance(data, dict)
-            else data
-        )
-
-    return digest([timeless(identity(job.family)), timeless(identity(job.training))])
-
-
-def _growth(values: Any) -> float:
-    """The exponent at which values at the FAR sizes grow. It is 0 if they tend to a positive constant.
-
-    Their steps then shrink by a steady factor, and what remains of the change is a small part of the last value.
-    """
-    if min(values) <= 0:
-        return -inf
-    before, last = np.diff(np.log(values)) / log(FAR[1] / FAR[0])
-    return 0.0 if abs(last) < 1e-9 or (abs(last) < 0.7 * abs(before) and abs(last) < 0.05) else float(last)
-
-
-def _exponents(row: Row, job: Job, shrinking: float, noise: float) -> dict[str, Any]:
-    """The exponents between which those of a local average end up, from those of its bias and its noise."""
-    family, training = job.family, job.training
-    bias = shrinking * bias_order(job.rule, family)
-    if not (family.continuous and isfinite(family.alpha + bias)) or (training and training.family):
+    first, far = row.jobs[0], list(islice(_jobs_at(row, FAR), 2))
+    if len(far) < 2 or first.family.landmarks():
         return {}
-    powers: Floats = np.array([1 + family.alpha, family.alpha, 1, 2])
-    noisy = bias >= noise - ROUNDING
-    # Thin tails, or a user's α and β that do not hold, can make any rule slower.
-    least = powers * min(bias, noise) if family.on_unit_cube else nan * powers
-    greatest = powers * noise if noisy else nan * powers
-    polynomial = isinstance(job.rule, WindowFit) and not isinstance(job.rule, CellMean)
+    if _setting(far[0]) != _setting(first):
+        # Distributions that move with n have no one limit, unless even the worst rule's risk goes to zero.
+        vanishes = _worst_risk(far[0].family) < 0.9 * _worst_risk(far[1].family)
+        return {"known_limit": [0.0 if vanishes else nan, nan, nan, nan]}
+    if not locality(first.rule, first.family):
+        return lasting.of_consistent_rule(first)._asdict() if averages(first.rule) else {}
+
+    job, earlier = [*islice(_jobs_at(row, VAST), 2), *far][:2]
+    now, before = (locality(job.rule, job.family) for job in (job, earlier))
+    assert now and before
+    change = np.subtract(now, before)
+    widening, growth = np.where(np.abs(change) < CONSTANT, 0, change) / log(job.family.n / earlier.family.n)
+    if growth <= 0:
+        return lasting.of_few_labels(job)._asdict()
+    if widening >= 0:
+        decay = nan if job.training else getattr(job.rule, "exact_decay", lambda _: nan)(job.family)
+        return lasting.of_fixed_width(job, now)._asdict() | {"window_growth": 1, "exact_decay": decay}
+    if not averages(job.rule):
+        return lasting.of_growing_sieve(job)._asdict()
+    known = {"window_growth": growth} | _exponents(
+        row, -widening * bias_order(job.rule, job.family), growth / 2
+    )
+    return lasting.of_consistent_rule(job)._asdict() | known
+
+
+def _setting(job: Job) -> str:
+    """A hash of all that determines the distributions of a job, other than n."""
+
+    def without_n(data: Any) -> Any:
+        if not isinstance(data, dict):
+            return data
+        return {key: without_n(value) for key, value in data.items() if key != "n" or "version" not in data}
+
+    return digest([without_n(identity(part)) for part in (job.family, job.training)])
+
+
+def _worst_risk(family: Family) -> float:
+    """The excess risk of always being wrong, roughly."""
+    return float(np.mean(2 * np.abs(family.g(family.sample_x(np.random.default_rng(0), 4096)))))
+
+
+def _exponents(row: Row, bias: float, noise: float) -> dict[str, Any]:
+    """The exponents between which those of a local average end up, from those of its bias and its noise."""
+    family, rule, training = row.jobs[0].family, row.jobs[0].rule, row.jobs[0].training
+    if not (family.continuous and isfinite(family.alpha + family.beta)) or (training and training.family):
+        return {}
+    powers, noisy = np.array([1 + family.alpha, family.alpha, 1, 2]), bias >= noise - ROUNDING
+    balanced = noisy and abs(2 * noise - row.precision) <= ROUNDING
     return {
-        "least_exponent": least,
-        "greatest_exponent": greatest,
-        "theorem_1": polynomial and noisy and not training and abs(2 * noise - row.precision) <= ROUNDING,
+        # Thin tails, or a user's α and β that do not hold, can make any rule slower.
+        "least_exponent": powers * min(bias, noise) if family.on_unit_cube else nan,
+        # A bias can cancel, so only noise that outweighs it tells how fast a rule is at most.
+        "greatest_exponent": powers * noise if noisy else nan,
+        "theorem_1": balanced and "bandwidth" in rule.tuning and not training,
     }

@@ -1,44 +1,51 @@
-"""The errors that last as n grows without bound, for a rule whose noise or bias stays, or whose sample misleads.
+"""The errors that last as n grows: from noise that stays, a bias that stays, or a sample that misleads.
 
 A rule of fixed width tends to its noise-free fit, the one to the labels η(X). That is computed on many
-independent samples. A bias stays where all of them err alike, while mistakes that come from the sampling of X
-fall on either side of the boundary by turns.
+independent samples. A bias stays where all of them err alike, while mistakes that come from the sampling of
+X fall on either side of the boundary by turns.
+
+Every function takes a job at a vast n, whose family does not depend on n.
 """
 
-from math import nan
+from dataclasses import replace
+from math import exp, log, nan
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.random import Generator
+from numpy.random import default_rng
 
 from fastrates.arrays import Floats
 from fastrates.estimators.base import Prediction, Rule
-from fastrates.estimators.locality import averages, for_sample
+from fastrates.estimators.locality import Locality, averages, for_sample
 from fastrates.families.base import Family
 from fastrates.study.jobs import Job
 
 SAMPLES = 24
-SIZE = 2**13
+SIZES = tuple(2**power for power in range(11, 19))
+"""Each sample has the first of these that puts FILLED points in a window, within SECONDS for all of them."""
+FILLED = 2000
+SECONDS = 0.5
+FEWEST = 10
+"""With fewer points in a window, the samples say nothing of its bias."""
+WIDE = 0.03
+"""The share of the sample in a window whose bias can be seen."""
 QUERIES = 1024
-PLAIN_QUERIES = 2**15
+PLAIN_QUERIES = 2**14
 """Where no fit is needed, many more points are cheap."""
-SHIFTS = 256
-SHARE = 0.02
+SEEDS = 256
+COMMON = 0.02
 """The least share of the noise-free error that has to be common to all samples."""
+ROUNDING = 1e-9
 
 
 class Limits(NamedTuple):
-    """For each metric, its limit (NaN if unknown), and why that is positive (empty unless it is)."""
+    """For each metric, its limit, which is NaN if unknown, and why that is positive, if it is."""
 
-    values: Any
-    causes: Any = ("",) * 4
-
-    @property
-    def variables(self) -> dict[str, Any]:
-        return {"known_limit": self.values, "lasting_cause": self.causes}
+    known_limit: Any
+    lasting_cause: Any = ""
 
 
-UNKNOWN = Limits((nan,) * 4)
+UNKNOWN = Limits(nan)
 
 
 class _Points(NamedTuple):
@@ -53,142 +60,144 @@ class _Points(NamedTuple):
         losses = 2 * np.abs(self.g) * wrong, (self.g != 0) * wrong, l1, squared
         return np.array([np.sum(self.weights * loss) for loss in losses])
 
-    def of_estimate(self, eta: Floats) -> Floats:
-        error = np.abs(eta - 0.5 - self.g)
-        return self.errors((eta >= 0.5) != (self.g > 0), error, error**2)
+    def errors_of(self, estimate: Floats) -> Floats:
+        """The four metrics of an estimate of g."""
+        error = np.abs(estimate - self.g)
+        return self.errors((estimate >= 0) != (self.g > 0), error, error**2)
 
 
-def _points(family: Family, count: int) -> _Points:
-    X, weights = family.evaluation_design(_rng(0), count)
-    return _Points(X, weights, family.g(X))
-
-
-def _rng(stream: int) -> Generator:
-    return np.random.default_rng(stream)
+def _points(job: Job, count: int) -> _Points:
+    # The design resolves the band of mistakes of this n, which is far thinner than any that lasts.
+    X, weights = replace(job.family, n=2**17).evaluation_design(default_rng(0), count)
+    return _Points(X, weights, job.family.g(X))
 
 
 def _source(job: Job) -> Family:
     return (job.training and job.training.family) or job.family
 
 
-def _trained_eta(job: Job, X: Floats) -> Floats:
-    """P(label 1 | X) in the sample."""
+def _trained_g(job: Job, X: Floats) -> Floats:
+    """P(label 1 | X) − 1/2 in the sample."""
     up, down = job.training.label_noise if job.training else (0, 0)
-    return up + (1 - up - down) * (0.5 + _source(job).g(X))
+    return (1 - up - down) * _source(job).g(X) + (up - down) / 2
 
 
-def _positive(values: Floats, cause: str) -> Limits:
-    lasts = values > 1e-14
-    return Limits(np.where(lasts, values, 0), np.where(lasts, cause, ""))
+def _covers(job: Job) -> bool:
+    """Whether the sample surely comes near every point at which the risk is measured."""
+    return _source(job) is job.family or _source(job).smooth_density
 
 
-def worst_risk(family: Family) -> float:
-    """The excess risk of always being wrong."""
-    return 1 - 2 * family.bayes_risk()
+def _causes(values: Floats, cause: str) -> Any:
+    return np.where(values > 0, cause, "")
 
 
 def of_few_labels(job: Job) -> Limits:
-    """A rule whose answers rest on a bounded number of labels. A vote of k neighbours is binomial."""
-    from scipy.stats import binom
+    """A rule whose answers rest on a bounded number of labels. A plain vote of k neighbours is binomial."""
+    from scipy.special import bdtr, bdtrc
 
-    points, tuning = _points(job.family, PLAIN_QUERIES), job.rule.tuning
-    eta = _trained_eta(job, points.X).clip(0, 1)
-    if "k" not in tuning:
-        return Limits(UNKNOWN.values, ("variance",) * 4)
-    k = tuning["k"]
-    wrong = np.where(points.g > 0, binom.cdf((k - 1) // 2, k, eta), binom.sf((k - 1) // 2, k, eta))
+    if (k := job.rule.tuning.get("k")) is None:
+        return Limits(nan, "variance")
+    points = _points(job, PLAIN_QUERIES)
+    eta = (0.5 + _trained_g(job, points.X)).clip(0, 1)
+    wrong = np.where(points.g > 0, bdtr((k - 1) // 2, k, eta), bdtrc((k - 1) // 2, k, eta))
     squared = eta * (1 - eta) / k + (eta - 0.5 - points.g) ** 2
     values = points.errors(wrong, np.sqrt(squared), squared)
-    exact = tuning.get("weights", "uniform") == "uniform" and not _unreached(job, points).any()
-    causes = np.where(values > 0, "variance", "")
-    return Limits(np.where(exact & np.array([True, True, False, True]), values, nan), causes)
+    exact = _covers(job) and job.rule.tuning.get("weights", "uniform") == "uniform"
+    return Limits(np.where([exact, exact, False, exact], values, nan), _causes(values, "variance"))
 
 
 def of_consistent_rule(job: Job) -> Limits:
     """A rule that learns the η of its sample, wherever that sample has points."""
     if not job.training:
-        return Limits((0.0,) * 4)
-    points = _points(job.family, PLAIN_QUERIES)
-    unreached = _unreached(job, points)
-    values = points._replace(weights=points.weights * ~unreached).of_estimate(_trained_eta(job, points.X))
-    if not unreached.any():
-        return _positive(values, "training")
-    if "cv" in job.rule.tuning.values():
-        return Limits(UNKNOWN.values, _positive(values, "training").causes)
-    # Beyond the sample a rule extrapolates or falls back, which a thinned set of those points shows.
-    step = 1 + unreached.sum() // QUERIES
-    X, weights, g = (part[unreached][::step] for part in points)
-    beyond = _Points(X, weights * points.weights[unreached].sum() / weights.sum(), g)
-    labels, etas = _noise_free_fits(job, beyond.X)
-    errors = np.abs(etas - 0.5 - g)
-    wrong = (labels != (g > 0)).mean(axis=0)
-    return _positive(
-        values + beyond.errors(wrong, errors.mean(axis=0), np.mean(errors**2, axis=0)), "training"
-    )
+        return Limits(0.0)
+    points = _points(job, PLAIN_QUERIES if _covers(job) else QUERIES)
+    estimate = _trained_g(job, points.X)
+    if not _covers(job):
+        estimate = _extrapolated(job, points, estimate)
+    values = points.errors_of(estimate)
+    return Limits(values if _covers(job) else nan, _causes(values, "training"))
+
+
+def _extrapolated(job: Job, points: _Points, estimate: Floats) -> Floats:
+    """Off the sample's support, neighbours repeat its edge and an empty window gives its mean label.
+
+    A point is off it if 64 times as many draws come hardly any nearer.
+    """
+    from scipy.spatial import KDTree
+
+    *small, large = (_source(job).sample_x(default_rng(i), 2**9 if i < 6 else 2**15) for i in range(7))
+    distance, nearest = KDTree(large).query(points.X)
+    off = np.max([KDTree(X).query(points.X)[0] for X in small], axis=0) < 1.1 * distance
+    g = _trained_g(job, large)
+    if "k" in job.rule.tuning:
+        return np.where(off, g[nearest], estimate)
+    # Balanced classes leave the answer to chance, which errs on both sides of the boundary.
+    balanced = abs(g.mean()) < 3 * g.std() / np.sqrt(len(g))
+    return np.where(off, -points.g if balanced else g.mean(), estimate)
 
 
 def of_growing_sieve(job: Job) -> Limits:
     """Thresholds in ever more columns can follow any boundary of the form x_1 = b(x_2 … x_d)."""
-    if job.family.boundary_smoothness is None or (job.training and job.training.family):
+    follows = job.family.boundary_smoothness is not None and _source(job) is job.family
+    return of_consistent_rule(job) if follows else UNKNOWN
+
+
+def of_fixed_width(job: Job, locality: Locality) -> Limits:
+    """A narrow window's bias may be too small to see. It counts as absent only if a wide one has none too."""
+    share = exp(locality.labels - log(job.family.n))
+    limits = _noise_free(job, share, widened=1)
+    if share >= WIDE or np.ravel(limits.known_limit)[0] > 0:
+        return limits
+    wide = _noise_free(job, WIDE, widened=(WIDE / share) ** (1 / job.family.d))
+    return Limits(
+        np.where(limits.known_limit > 0, limits.known_limit, np.where(wide.known_limit == 0, 0, nan)),
+        limits.lasting_cause,
+    )
+
+
+def _noise_free(job: Job, share: float, widened: float) -> Limits:
+    """`share` is the part of a sample that lies in one window."""
+    if not (size := _sample_size(job, share, widened)) or share * size < FEWEST:
         return UNKNOWN
-    return of_consistent_rule(job)
+    points, rule = _points(job, QUERIES), for_sample(job.rule, job.family, size, widened)
 
+    def sample(stream: int) -> tuple[Floats, Floats]:
+        X = _source(job).sample_x(default_rng(1 + stream), size)
+        return X, 0.5 + _trained_g(job, X)
 
-def of_fixed_width(job: Job) -> Limits:
-    points = _points(job.family, QUERIES)
-    labels, etas = _noise_free_fits(job, points.X)
-    wrong, errors = labels != (points.g > 0), etas - 0.5 - points.g
-    biased = (errors > 1e-7).all(axis=0) | (errors < -1e-7).all(axis=0)
-    l1, squared = np.abs(errors).mean(axis=0), np.mean(errors**2, axis=0)
-    common = points.errors(wrong.all(axis=0), biased * l1, biased * squared)
-    typical = points.errors(wrong.mean(axis=0), l1, squared)
-    lasts = common > SHARE * typical
-
-    error = np.abs(errors.mean(axis=0))
-    values = points.errors(wrong.mean(axis=0) > 0.5, error, error**2)
-    rule, sample = for_sample(job.rule, job.family.n, SIZE), _sample(job, 1, SIZE)
-    if averages(rule) and not np.array_equal(_fit(rule, *sample, points.X, seed=1).eta, etas[0]):  # type: ignore[arg-type]
+    fits = [_fit(rule, sample(i), points.X, seed=0) for i in range(SAMPLES)]
+    errors = np.array([_estimate(fit) for fit in fits]) - points.g
+    first = sample(0)
+    if averages(rule) and (_estimate(_fit(rule, first, points.X, seed=1)) != _estimate(fits[0])).any():
         # The rule is random in itself, as a shifted grid is, so its limit is a mean over its seeds.
-        sample = _sample(job, 1, 4 * SIZE)
-        fits = [_fit(rule, *sample, points.X, seed).eta for seed in range(SHIFTS)]
-        values = np.mean([points.of_estimate(eta) for eta in fits if eta is not None], axis=0)
-        lasts = values > 0
-    # A window that these samples hardly fill says nothing of its bias.
-    unknown = np.isnan(typical) | (job_labels(job) < 8)
-    return Limits(np.where(unknown, nan, lasts * values), np.where(lasts & ~unknown, "bias", ""))
+        shifted = [points.errors_of(_estimate(_fit(rule, first, points.X, seed))) for seed in range(SEEDS)]
+        return Limits(values := np.mean(shifted, axis=0), _causes(values, "bias"))
+
+    errors[np.abs(errors) < ROUNDING] = 0
+    wrong = (np.array([fit.labels for fit in fits]) != (points.g > 0)) & (errors != 0)
+    l1, squared = np.abs(errors).mean(axis=0), np.mean(errors**2, axis=0)
+    biased, bias = np.abs(np.sign(errors).mean(axis=0)) == 1, np.abs(errors.mean(axis=0))
+    common = points.errors(wrong.all(axis=0), biased * l1, biased * squared)
+    lasts = common > COMMON * points.errors(wrong.mean(axis=0), l1, squared)
+    values = lasts * points.errors(wrong.mean(axis=0) > 0.5, bias, bias**2)
+    return Limits(values, _causes(values, "bias"))
 
 
-def job_labels(job: Job) -> float:
-    from fastrates.estimators.locality import locality
-
-    found = locality(job.rule, job.family)
-    return found.labels * SIZE / job.family.n if found else nan
-
-
-def _sample(job: Job, stream: int, size: int) -> tuple[Floats, Floats]:
-    X = _source(job).sample_x(_rng(stream), size)
-    return X, _trained_eta(job, X)
-
-
-def _fit(rule: Rule, X: Floats, eta: Floats, queries: Floats, seed: int = 0) -> Prediction:
-    return rule.predict(rule.summarise([(X, eta)], queries, seed), queries, seed)
+def _sample_size(job: Job, share: float, widened: float) -> int:
+    """0 if even the smallest samples would take too long."""
+    size = 0
+    for larger in SIZES:
+        seconds = for_sample(job.rule, job.family, larger, widened).seconds(larger, job.family.d, QUERIES)
+        if SAMPLES * seconds > SECONDS * (1 if size else 4) or share * size >= FILLED:
+            break
+        size = larger
+    return size
 
 
-def _noise_free_fits(job: Job, queries: Floats) -> tuple[Any, Floats]:
-    """The answers and the estimates of η on each sample: two arrays of shape (samples, queries)."""
-    rule = for_sample(job.rule, job.family.n, SIZE)
-    fits = [_fit(rule, *_sample(job, 1 + i, SIZE), queries) for i in range(SAMPLES)]
-    etas = [np.full(len(queries), nan) if fit.eta is None else fit.eta for fit in fits]
-    return np.array([fit.labels for fit in fits]), np.array(etas)
+def _fit(rule: Rule, sample: tuple[Floats, Floats], queries: Floats, seed: int) -> Prediction:
+    return rule.predict(rule.summarise([sample], queries, seed), queries, seed)
 
 
-def _unreached(job: Job, points: _Points) -> Any:
-    """The points off the support of the sample: 64 times as many draws come hardly any nearer to them."""
-    if not (job.training and job.training.family):
-        return np.zeros(len(points.X), bool)
-    from scipy.spatial import KDTree
-
-    def distances(stream: int, size: int) -> Floats:
-        return KDTree(_source(job).sample_x(_rng(stream), size)).query(points.X)[0]
-
-    return np.max([distances(1 + i, 2**9) for i in range(6)], axis=0) < 1.25 * distances(7, 2**15)
+def _estimate(fit: Prediction) -> Floats:
+    """Of g, and NaN for a rule that gives only answers."""
+    return np.full(len(fit.labels), nan) if fit.eta is None else fit.eta - 0.5

@@ -13,15 +13,17 @@ from collections.abc import Sequence
 import numpy as np
 
 from fastrates.arrays import Floats
-from fastrates.results.means import Draws, LogMeans, finished, fittable, slope_weights, variation
+from fastrates.results.means import BLOCKS, Draws, LogMeans, finished, fittable, slope_weights, variation
 from fastrates.results.selfcheck import choose_basis
 
 Z = 1.96
 MARGIN = 1.25
 """How many times the estimated need a round asks for."""
 FIRST_SECONDS = 0.05
-FIRST = {True: (12, 64), False: (48, 256)}
+FIRST = {True: (16, 64), False: (48, 256)}
 """The least and the most that the first round draws at one n, with and without the conditional risk."""
+PER_VARIANCE = 10
+"""The fewest replicates for each unit of cv². With fewer, the large values that carry a mean are missed."""
 GROWTH = 32
 """The most that one round multiplies a count by, since a few replicates give only a rough variance."""
 PATIENCE = 4096
@@ -66,15 +68,19 @@ def next_counts(
 
     if firm.any():
         kept = [row for row, is_firm in zip(draws, firm, strict=True) if is_firm]
-        weights = _weights(sizes[firm], exponential)
         halves = half_widths(LogMeans(kept), sizes[firm], exponential)
         variances = np.array([variation(row) ** 2 for row in kept]) * counts[firm] / sound[firm]
-        for weight, half in zip(weights[halves > precision], halves[halves > precision], strict=True):
-            # The bootstrap's critical value falls towards the normal one as the counts grow.
-            critical = np.sqrt(Z * max(Z, min(half / np.sqrt(weight**2 @ (variances / counts[firm])), 2 * Z)))
-            target = min((precision / critical) ** 2, weight**2 @ (variances / counts[firm])) / MARGIN
-            needed = _allocate(weight, variances, seconds[firm], target, counts[firm], caps[firm])
-            wanted[firm] = np.maximum(wanted[firm], np.minimum(needed, GROWTH * counts[firm]))
+        needed = _for_tails(variances)
+        needed = np.where(needed > counts[firm], MARGIN * needed, counts[firm]).clip(max=caps[firm])
+        for weights, half in zip(_weights(sizes[firm], exponential), halves, strict=True):
+            if half > precision:
+                variance = weights**2 @ (variances / counts[firm])
+                # The bootstrap's critical value falls toward the normal one as the counts grow.
+                critical = np.sqrt(Z * np.clip(half / np.sqrt(variance), Z, 2 * Z))
+                target = min((precision / critical) ** 2, variance) / MARGIN
+                needed = _allocate(weights, variances, seconds[firm], target, needed, caps[firm])
+        grown = _rounded(np.minimum(needed, GROWTH * counts[firm])).clip(max=caps[firm])
+        wanted[firm] = np.where(needed > counts[firm], grown, counts[firm])
     return wanted.astype(int).tolist()
 
 
@@ -88,13 +94,12 @@ def estimated_counts(
     conditional: bool,
 ) -> list[int]:
     """The counts at which a row would probably end, if one replicate has these coefficients of variation."""
-    first = np.array(first_counts(costs, cap, conditional))
-    variances, target = np.nan_to_num(cvs) ** 2, (precision / Z) ** 2 / MARGIN
-    counts = [
-        _allocate(weight, variances, np.asarray(costs, float), target, first, np.full(len(first), cap))
-        for weight in _weights(np.asarray(n, float), exponential)
-    ]
-    return np.max(counts, axis=0).astype(int).tolist()
+    variances, caps = np.nan_to_num(cvs) ** 2, np.full(len(n), cap)
+    counts = np.maximum(first_counts(costs, cap, conditional), _for_tails(variances)).clip(max=cap)
+    target = (precision / Z) ** 2 / MARGIN
+    for weights in _weights(np.asarray(n, float), exponential):
+        counts = _allocate(weights, variances, np.asarray(costs, float), target, counts, caps)
+    return _rounded(counts).clip(max=cap).astype(int).tolist()
 
 
 def half_widths(means: LogMeans, n: Floats, exponential: bool) -> Floats:
@@ -107,6 +112,17 @@ def _weights(n: Floats, exponential: bool) -> Floats:
     return np.eye(len(n)) if exponential or len(n) == 1 else slope_weights(np.log(n))[None]
 
 
+def _for_tails(variances: Floats) -> Floats:
+    """Few replicates understate a heavy tail, so each n also heeds the cheaper one before it."""
+    return PER_VARIANCE * np.maximum(variances, np.r_[0, variances[:-1]])
+
+
+def _rounded(counts: Floats) -> Floats:
+    """Up to a whole number. Below BLOCKS, to one of a few, since each count has resamples of its own."""
+    steps = np.where(counts < BLOCKS, 2 ** (np.floor(np.log2(counts)) - 2).clip(0), 1)
+    return steps * np.ceil(counts / steps)
+
+
 def _allocate(
     weights: Floats, variances: Floats, costs: Floats, target: float, least: Floats, caps: Floats
 ) -> Floats:
@@ -117,7 +133,7 @@ def _allocate(
     shares = np.sqrt((weights**2 + bends) * variances / costs)
     if not shares.any():
         return least
-    scales = 1.02 ** np.arange(2500) / shares.max()
+    scales = 1.04 ** np.arange(900) / shares.max()
     counts = np.ceil(scales[:, None] * shares).clip(least, caps)
     reached = (loads / counts).sum(axis=1)
     if reached[-1] > target:

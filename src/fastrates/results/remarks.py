@@ -81,7 +81,7 @@ def _few_carry(evidence: Evidence, size: int) -> bool:
     unless rare samples of X carry them, and the tail is then much longer than it looks.
     """
     draws = evidence.draws[size]
-    few = min(len(draws) // 10, 200) if evidence.conditional else min(len(draws) // 20, 1)
+    few = min((len(draws) + 10) // 20, 200 if evidence.conditional else 1)
     return few > 0 and np.partition(draws, -few)[-few:].sum() > draws.sum() / 2
 
 

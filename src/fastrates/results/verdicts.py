@@ -103,6 +103,8 @@ def _judge_power(evidence: Evidence, fit: Fit) -> Verdict:
         if ceiling < evidence.exponent - tolerance:
             verdict = "inconclusive" if rate.low > theory + tolerance else "slower"
             return _verdict(verdict, f"slow_{source}", exponent=ceiling, **band)
+    if evidence.series["window_growth"] == 1 and isnan(evidence.known("known_limit")):
+        return _verdict("inconclusive", "bias_unseen")
     if distance + rate.half <= tolerance:
         return _still_falling(evidence, fit) or _verdict("agrees", "within", **band)
     if distance - rate.half <= tolerance:

@@ -46,6 +46,7 @@ _GROUNDS = {
     + _BAND,
     "fast_prediction": _BEYOND + ", which an upper bound allows, and the predicted slope steadies at "
     "{exponent:.3f}",
+    "bias_unseen": "not settled: the window does not shrink, so the error may level off, and its bias could not be measured",
     "within": "the interval lies within " + _BAND,
     "straddles": "the interval straddles an end of " + _BAND + ", and `precision: {precision:rough}` would "
     "probably settle it",
