@@ -1,38 +1,75 @@
-# Neither the plug-in rule nor the empirical risk minimiser always wins.
+# The rates of empirical risk minimisers, and plug-in rules beside them. Neither kind always wins.
 
 output: results
 
-shared: &contest
-  alpha: 1
+shared: &sizes
   n: {from: 2^10, to: 2^18, points: 5}
-  seed: {from: 0, to: 3}
 
 studies:
-  - <<: *contest
+  - <<: *sizes
     name: rough-boundary
     family: boundary
+    alpha: 1
     beta: 0.5
     d: 2
-    replicates: 150
+    replicates: 100
     estimators:
       - {name: local_polynomial, bandwidth: {scale: 1}}
       - erm
 
-  - <<: *contest
+  - <<: *sizes
     name: smooth-eta
     family: margin
+    alpha: 1
     beta: 2
     d: 1
-    replicates: 500
+    replicates: 600
     estimators: [local_polynomial, erm]
 
-  # Smoothness exactly 2, so that the bias binds too.
-  - <<: *contest
+  # Smoothness exactly 2: the bias of the plug-in rule binds, and the lines have ρ = 1/2.
+  - <<: *sizes
     name: smooth-boundary
     family: boundary
+    alpha: 1
     beta: 2
     d: 2
-    n: {from: 2^12, to: 2^20, points: 5}
-    replicates: 150
+    replicates: 100
     estimators:
       - {name: local_polynomial, bandwidth: {scale: 0.4}}
+      - {name: erm, sieve: lines}
+
+  # n^(−1/(1+ρ)), with ρ = 2.
+  - <<: *sizes
+    name: rough-jump
+    family: {name: jump, kappa: 0.5}
+    d: 2
+    replicates: 100
+    estimators:
+      - {name: erm, columns: {scale: 1/4}}
+
+  # The minimiser's limit of 1/n.
+  - name: flat-jump
+    family: jump
+    d: 2
+    n: {from: 2^8, to: 2^16, points: 5}
+    replicates: 2000
+    estimators: erm
+
+  # Across a gap the minimiser keeps that limit, and the plug-in rule passes it.
+  - name: beyond-the-limit
+    family: {name: gap, t0: 0.2}
+    alpha: inf
+    beta: 1
+    d: 1
+    n: [100, 200, 400, 800, 1600]
+    replicates: 2000
+    estimators: [erm, {name: local_polynomial, kernel: uniform}]
+
+  # n^(−1/2): a jump that shrinks with n has no margin.
+  - name: no-margin
+    family: {name: jump, t0: 2/sqrt(n)}
+    alpha: 0
+    d: 2
+    n: {from: 2^8, to: 2^16, points: 5}
+    replicates: 2000
+    estimators: erm

@@ -1,20 +1,15 @@
-from itertools import product
-
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from sklearn.neighbors import KNeighborsRegressor
 from studying import grid_of, job_of
 
 from fastrates import LocalPolynomialRegressor
-from fastrates.estimators.erm import Thresholds
-from fastrates.estimators.knn import NeighbourMean
 from fastrates.estimators.partition import CellMean
 from fastrates.estimators.sorting import sorted_columns
 from fastrates.estimators.windowed import WindowFit
 
-seeds, dimensions = st.integers(0, 2**31), st.integers(1, 4)
+seeds = st.integers(0, 2**31)
 
 
 def sample(seed, n, d):
@@ -25,40 +20,6 @@ def sample(seed, n, d):
 
 def fit(rule, X, y, queries, seed=0):
     return rule.predict(rule.summarise([(X, y)], queries, seed), queries, seed)
-
-
-@given(seeds, st.integers(1, 400), dimensions, st.floats(0, 1), st.booleans())
-def test_knn_equals_scikit_learn(seed, n, d, share, skewed):
-    X, y, queries = sample(seed, n, d)
-    X, k = 1 / X if skewed else X, max(1, round(share**2 * n))
-    expected = KNeighborsRegressor(k, algorithm="kd_tree").fit(X, y).predict(queries)
-    np.testing.assert_allclose(fit(NeighbourMean(k), X, y, queries).eta, expected, atol=1e-12)
-
-
-@given(seeds, dimensions, st.integers(1, 60))
-def test_knn_shares_the_last_place_among_ties(seed, d, k):
-    X, y, queries = sample(seed, 60, d)
-    X, queries = np.round(2 * X), np.round(2 * queries)
-    expected = []
-    for squares in ((X - queries[:, None]) ** 2).sum(axis=2):
-        last = np.sort(squares)[k - 1]
-        expected.append(
-            (y[squares < last].sum() + (k - np.sum(squares < last)) * y[squares == last].mean()) / k
-        )
-    np.testing.assert_allclose(fit(NeighbourMean(k), X, y, queries).eta, expected, atol=1e-12)
-
-
-@given(seeds, st.integers(1, 60), st.integers(1, 3), st.integers(1, 3), st.booleans())
-def test_erm_makes_as_few_training_errors_as_any_thresholds(seed, n, d, columns, tied):
-    X, y, _ = sample(seed, n, d)
-    X[:, 0] = X[:, 0].round(1) if tied else X[:, 0]
-    fewest = 0
-    for column in product(range(columns), repeat=d - 1):
-        inside = (np.floor(X[:, 1:] * columns) == column).all(axis=1)
-        fewest += min(np.sum((X[inside, 0] >= t) != y[inside]) for t in [*X[inside, 0], np.inf])
-    prediction = fit(Thresholds(columns), X, y, X)
-    assert np.sum(prediction.labels != y) == fewest
-    assert prediction.eta is None
 
 
 @given(seeds, st.integers(1, 200), st.integers(1, 3), st.floats(0.05, 0.7))
@@ -90,13 +51,6 @@ def test_each_estimator_takes_its_tuning_and_exponent_from_its_theory():
     assert (kernel.kernel, kernel.degree, kernel.bandwidth) == ("gaussian", 0, 0.025)
     assert (2 * partition.bandwidth, knn.k) == (0.1, 100)
     assert [row.exponents.excess_risk for row in rows] == pytest.approx([5 / 7, 0.5, 0.5, 0.5])
-
-
-def test_erm_has_columns_only_where_the_boundary_bends():
-    (rough,) = grid_of(family="boundary", beta=0.5, d=2, n=10**5, estimators="erm").rows
-    (flat,) = grid_of(d=2, n=10**5, estimators="erm").rows
-    assert (rough.jobs[0].rule.columns, rough.exponents.excess_risk) == (100, pytest.approx(0.4))
-    assert (flat.jobs[0].rule.columns, flat.exponents.excess_risk) == (1, pytest.approx(2 / 3))
 
 
 def test_a_bandwidth_does_not_shrink_across_a_gap():

@@ -10,6 +10,7 @@ from fastrates import NoSuchMember
 from fastrates.families.boundary import Boundary
 from fastrates.families.gap import Gap
 from fastrates.families.hypercube import Hypercube, wrong_vote
+from fastrates.families.jump import Jump
 from fastrates.families.margin import Margin
 
 DRAWS = 200_000
@@ -20,6 +21,8 @@ MEMBERS = [
     Boundary(alpha=2, beta=0.25, d=3, n=1000),
     Gap(alpha=inf, beta=1, d=2, n=1000),
     Hypercube(alpha=0.8, beta=1, d=2, n=1000, salt=7),
+    Jump(d=2, n=1000, kappa=0.5),
+    Jump(d=1, n=1000),
 ]
 
 
@@ -60,7 +63,7 @@ def test_margin_covers_the_minimax_range_and_every_whole_alpha(alpha, beta, d):
 @pytest.mark.parametrize(
     ("family", "alpha", "beta", "d"),
     [
-        *[(Margin, 2, 1, 1), (Margin, 0, 1, 1), (Margin, inf, 1, 1), (Gap, 1, 1, 1)],
+        *[(Margin, 2, 1, 1), (Margin, 0, 1, 1), (Margin, inf, 1, 1), (Gap, 1, 1, 1), (Jump, 1, 1, 1)],
         *[
             (Boundary, 1, 1, 1),
             (Boundary, 2, 1, 2),
@@ -112,6 +115,13 @@ def test_gap_keeps_eta_away_from_one_half_on_two_slabs():
     assert np.abs(X[:, 0] - 0.5).min() >= 0.15 - 1e-15
     assert_share(X[:, 0] < 0.175, 0.25)
     np.testing.assert_array_equal(family.g(X), np.where(X[:, 0] > 0.5, 0.05, -0.05))
+
+
+def test_eta_jumps_at_a_flat_boundary_or_at_that_of_the_boundary_family():
+    X = np.random.default_rng(0).random((1000, 3))
+    np.testing.assert_array_equal(Jump(d=3, n=100, t0=0.1).g(X), np.where(X[:, 0] > 0.5, 0.1, -0.1))
+    rough = Boundary(alpha=1, beta=0.5, d=3, n=100).g(X)
+    np.testing.assert_array_equal(Jump(d=3, n=100, kappa=0.5).g(X), np.sign(rough) / 4)
 
 
 @pytest.mark.parametrize(("alpha", "beta", "d", "n"), [(0, 1, 1, 1000), (0.5, 1, 1, 64**3), (1, 1, 2, 10**4)])

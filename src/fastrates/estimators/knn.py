@@ -111,14 +111,14 @@ class CrossValidatedNeighbours(WholeSampleRule):
         return fit._replace(weights=None)  # k depends on the labels
 
     def best_k(self, X: Floats, y: Floats) -> int:
-        """Search the grid from below, until it reaches twice the best k so far."""
+        """The cost grows with the largest k tried, so go further only if one of the last two is best."""
         (n, d), reach = X.shape, _first_reach(*X.shape)
         grid = candidates(n, d)
         while True:
             ks = grid[grid <= reach]
             errors = self.left_out_errors(X, y, ks)
             best = int(ks[errors <= errors.min() * (1 + 1e-9) + 1e-9][-1])
-            if 2 * best <= reach or len(ks) == len(grid):
+            if best < ks[-2:][0] or len(ks) == len(grid):
                 return best
             reach *= 2
 
@@ -143,14 +143,14 @@ class CrossValidatedNeighbours(WholeSampleRule):
 
 
 def candidates(n: int, d: int) -> NDArray[np.int64]:
-    """Odd k, four to each doubling, below n and up to 8 times the first reach of the search."""
-    most = min(n - 1, 8 * _first_reach(n, d))
+    """Odd k, four to each doubling, below n and up to 4 times the first reach of the search."""
+    most = min(n - 1, 4 * _first_reach(n, d))
     grid = np.unique(2 ** (np.arange(4 * log2(most) + 1) / 4) // 2 * 2 + 1).astype(np.int64)
     return grid[grid <= most]
 
 
 def _first_reach(n: int, d: int) -> int:
-    return max(256, round(n ** (4 / (4 + d)) / 2))
+    return max(512, round(2 * n ** (4 / (4 + d))))
 
 
 def _query_seconds(n: int, d: int, k: int, ranked: bool) -> float:

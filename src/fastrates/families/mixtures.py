@@ -150,7 +150,7 @@ class Mixture:
         edges, directions = _shells(d, each)
         widths = np.diff(edges)
         radii = edges[1:] - widths * rng.random(each)
-        z, mass = random_rotation(rng, d) @ directions * radii, widths * _radial_density(radii, d)
+        z, mass = _rotation(rng, d) @ directions * radii, widths * _radial_density(radii, d)
         x = np.concatenate([part.at(z) for part in self.parts], axis=1)
         return x, np.concatenate([part.mass * mass for part in self.parts])
 
@@ -160,13 +160,13 @@ def log_sum(a: Floats, b: Floats) -> Floats:
     return np.maximum(a, b) + np.log1p(np.exp(-np.abs(a - b).clip(max=700)))
 
 
-def random_rotation(rng: Generator, d: int) -> Floats:
+def _rotation(rng: Generator, d: int) -> Floats:
     """A uniform orthogonal matrix, which turns any fixed direction into a uniform one."""
     q, r = np.linalg.qr(rng.standard_normal((d, d)))
     return q * np.sign(r.diagonal())
 
 
-def even_directions(d: int, size: int) -> Floats:
+def _even_directions(d: int, size: int) -> Floats:
     """Unit vectors, of shape (d, size), from the Box–Muller transform of a lattice."""
     pairs = (d + 1) // 2
     u = shifted_lattice(np.random.default_rng(0), size, 2 * pairs)
@@ -190,4 +190,4 @@ def _shells(d: int, size: int) -> tuple[Floats, Floats]:
     mass = np.r_[0, _radial_density(radii[1:], d).cumsum()]
     progress = 0.5 * mass / mass[-1] + 0.4 * np.interp(radii, [d**0.5 - 1, d**0.5 + 4.5], [0, 1])
     progress += 0.1 * radii / radii[-1]
-    return np.interp(np.linspace(0, 1, size + 1), progress, radii), even_directions(d, size)
+    return np.interp(np.linspace(0, 1, size + 1), progress, radii), _even_directions(d, size)

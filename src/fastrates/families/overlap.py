@@ -1,8 +1,7 @@
 """The Bayes risk of two normal mixtures, which is ∫ min(p_0, p_1) with p_y = P(Y = y)·f_y.
 
-Directions in which all components agree are dropped first. Two single normal laws then need one integral in
-one variable. Otherwise the mass that is misclassified is found exactly along rays from each component's
-centre, and averaged over their directions, of which one dimension has only two.
+Directions in which all components agree are dropped first. If one is left, the risk is a sum of normal
+probabilities. Two single normal laws need an integral in one variable, and the rest quasi-Monte Carlo.
 """
 
 from functools import lru_cache
@@ -11,13 +10,15 @@ import numpy as np
 
 from fastrates.arrays import Floats
 from fastrates.families.base import Estimate
-from fastrates.families.mixtures import Mixture, Normal, even_directions, random_rotation
+from fastrates.families.mixtures import Mixture, Normal
 
 CONTOUR_NODES = 2**16
-TURNS = 8
-"""Random rotations of the rays, whose spread gives the standard error."""
-RAY_WORK = 2**23
-"""Densities of one component at one point, for each rotation."""
+LINE_NODES = 2**13
+SCRAMBLES = 8
+"""Independent Sobol sequences, whose spread gives the standard error."""
+SOBOL_BLOCK = 2**12
+SOBOL_WORK = 2**23
+"""Coordinates that pass through the density of one component, for each sequence."""
 
 
 @lru_cache(maxsize=256)
@@ -26,13 +27,11 @@ def overlap(mixture: Mixture) -> Estimate:
     if (d := len(parts[0].mean)) == 0:
         return Estimate(min(sum(part.mass for part in parts if part.label == y) for y in (0, 1)))
     if d == 1:
-        return Estimate(_along_rays(Mixture(parts), np.array([[-1.0, 1.0]]), steps=2**13))
+        return _on_a_line(Mixture(parts))
     if len(parts) == 2:
         return _by_contour(*parts)
-    rng, steps = np.random.default_rng(0), 2**7
-    rays = even_directions(d, max(16, RAY_WORK // (steps * len(parts) ** 2 * (4 + d))))
-    risks = [_along_rays(Mixture(parts), random_rotation(rng, d) @ rays, steps) for _ in range(TURNS)]
-    return Estimate(float(np.mean(risks)), float(np.std(risks, ddof=1) / TURNS**0.5))
+    risks = [_by_sobol(Mixture(parts), seed) for seed in range(SCRAMBLES)]
+    return Estimate(float(np.mean(risks)), float(np.std(risks, ddof=1) / SCRAMBLES**0.5))
 
 
 def _reduced(parts: list[Normal]) -> list[Normal]:
@@ -73,24 +72,38 @@ def _by_contour(standard: Normal, other: Normal) -> Estimate:
     return Estimate(fine, abs(fine - coarse))
 
 
-def _along_rays(mixture: Mixture, directions: Floats, steps: int) -> float:
-    """Find where the Bayes rule changes its answer along each ray, and add up the chi law in between."""
-    from scipy.special import chdtrc
+def _on_a_line(mixture: Mixture) -> Estimate:
+    """Find where the Bayes rule changes its answer, and add up the normal laws in between."""
+    from scipy.special import ndtr
 
-    d, rays = directions.shape
-    radii = np.linspace(0, 38 if d == 1 else d**0.5 + 6, steps)
+    def answers(x: Floats) -> np.ndarray:
+        return mixture.log_odds(x[None]) >= 0
+
+    x = np.sort([part.at(np.linspace(-38, 38, LINE_NODES)[None]) for part in mixture.parts], axis=None)
+    changes = np.flatnonzero(np.diff(labels := answers(x)))
+    low, high = x[changes], x[changes + 1]
+    for _ in range(50):
+        before = answers(middle := (low + high) / 2) == labels[changes]
+        low, high = np.where(before, middle, low), np.where(before, high, middle)
     risk = 0.0
     for part in mixture.parts:
+        z = (np.r_[-np.inf, low, np.inf] - part.mean) / part.root[0]
+        masses = np.where(z[:-1] < 0, np.diff(ndtr(z)), -np.diff(ndtr(-z)))  # each from its own tail
+        risk += part.mass * masses[np.r_[labels[changes], labels[-1]] != part.label].sum()
+    return Estimate(float(risk))
 
-        def is_wrong(z: Floats, part: Normal = part) -> np.ndarray:
-            return (mixture.log_odds(part.at(z)) >= 0) != part.label
 
-        wrong = is_wrong((directions[:, :, None] * radii).reshape(d, -1)).reshape(rays, steps)
-        ray, step = np.nonzero(wrong[:, 1:] != wrong[:, :-1])
-        low, width, inner = radii[step], radii[1], wrong[ray, step]
-        for _ in range(44 if d == 1 else 16):
-            width /= 2
-            low += width * (is_wrong(directions[:, ray] * (low + width)) == inner)
-        beyond = chdtrc(d, (low + width / 2) ** 2)
-        risk += part.mass * (wrong[:, 0].sum() + np.where(inner, -beyond, beyond).sum()) / rays
-    return float(risk)
+def _by_sobol(mixture: Mixture, seed: int) -> float:
+    """The mean of min(η, 1 − η) under each component, on points that are stretched to reach further out."""
+    from scipy.special import expit, ndtri
+    from scipy.stats import qmc
+
+    d = len(mixture.parts[0].mean)
+    sobol, stretch, risk = qmc.Sobol(d, rng=seed), 1 + 1 / d, 0.0
+    blocks = 2 ** (SOBOL_WORK // (SOBOL_BLOCK * d * len(mixture.parts) ** 2) // 2).bit_length()
+    for _ in range(blocks):
+        z = ndtri(np.ascontiguousarray(sobol.random(SOBOL_BLOCK).T) + 2**-31)
+        weights = stretch**d * np.exp((1 - stretch**2) / 2 * (z * z).sum(axis=0))
+        for part in mixture.parts:
+            risk += part.mass * weights @ expit(-np.abs(mixture.log_odds(part.at(stretch * z))))
+    return float(risk / (blocks * SOBOL_BLOCK))

@@ -7,6 +7,7 @@ proportion to mass. Whatever the order and the cuts, the result is unbiased for 
 """
 
 from functools import cache
+from math import isqrt
 from typing import NamedTuple
 
 import numpy as np
@@ -25,7 +26,6 @@ DEPTHS = 32
 """Classes of density. The thinnest quarter of each class and its successors makes up the next ones."""
 SHARES = 0.15, 0.45, 0.15, 0.25
 """Of the points: spread evenly, near the boundary, where the density is thin, and where both hold."""
-BINS = 32
 INDEX_BITS = 23
 CURVE_BITS = 24
 
@@ -48,11 +48,11 @@ def pool_size(wanted: float, count: int, d: int) -> int:
 
 def drawn_pool(X: Floats, g: Floats) -> Pool:
     """Independent draws, with a density from a histogram of each pair of coordinates."""
-    u = _squeezed(X)
-    bins = _bins(u, BINS)
+    u, side = _squeezed(X), isqrt(len(X)) // 2
+    bins = _bins(u, side)
     log_density = 2 * np.log(1 - np.abs(u)).sum(axis=0)  # the squeeze's derivative
     for first in range(0, len(u), 2):
-        pair = bins[first] * BINS + bins[min(first + 1, len(u) - 1)]
+        pair = bins[first] * side + bins[first + 1] if first + 1 < len(u) else _bins(u[first], 4 * side)
         log_density += np.log(np.bincount(pair).clip(1)).take(pair)
     return Pool(
         X, np.full(len(X), 1 / len(X)), 2 * np.arctanh((2 * g).clip(-1 + 1e-16, 1 - 1e-16)), log_density
