@@ -3,13 +3,16 @@ from textwrap import dedent
 
 import numpy as np
 import pytest
-from fastrates.execution.preflight import _estimator_problem, _family_problem
 from scipy.stats import norm
 from studying import assert_mean, dataset_of, grid_of, job_of, mean_and_error
 
 from fastrates.errors import StudyError
+from fastrates.execution.preflight import _estimator_problem
 from fastrates.simulation.graph import compute
+from fastrates.simulation.measurement import POINT_COLUMNS
 from fastrates.simulation.replicates import Simulator
+from fastrates.simulation.streams import Replicate
+from fastrates.simulation.trials import family_problem
 
 MIXTURE = """
     import numpy as np
@@ -61,10 +64,43 @@ def test_a_regressor_is_plugged_in_at_one_half():
     np.testing.assert_allclose(ours, theirs)
 
 
-def test_a_random_learner_is_seeded_from_the_stream_of_its_job():
-    forest = {"name": "sklearn.ensemble:ExtraTreesClassifier", "params": {"n_estimators": 2}}
-    job = job_of(estimators=forest, replicates=3)
-    np.testing.assert_array_equal(compute(job)[:, :4], compute(job)[:, :4])
+def test_each_replicate_gives_an_open_random_state_its_own_seed(own):
+    code = """
+        import numpy as np
+        class Own:
+            def __init__(self, random_state=None): self.seed = random_state
+            def fit(self, X, y): pass
+            def predict(self, X): return np.full(len(X), self.seed / 2**32)
+    """
+
+    def seeds(**params):
+        job = job_of(estimators={"name": own(code), "params": params})
+        rows = Simulator(job).rows(range(4))
+        # At the probe η is 1/2, so the error there gives the seed away.
+        return job, list((rows[:, POINT_COLUMNS.start] + 0.5) * 2**32)
+
+    job, given = seeds()
+    assert given == [Replicate(job.family, job.seed, index).estimator_seed for index in range(4)]
+    assert len(set(given)) == 4
+    assert seeds(random_state=7)[1] == [7] * 4
+
+
+@pytest.mark.parametrize("mixin", ["ClassifierMixin", "RegressorMixin"])
+def test_a_mixin_of_scikit_learn_is_enough(own, mixin):
+    answer = "(X[:, 0] > 0.5) * 1.0" if mixin == "ClassifierMixin" else "np.where(X[:, 0] > 0.5, 3, -1)"
+    code = CUT.replace("Own:", f"Own({mixin}):").replace("X[:, 0] > 0.02", answer)
+    job = job_of(estimators=own(f"\n    import numpy as np; from sklearn.base import {mixin}" + code))
+    excess_risk, _, l1_error = Simulator(job).rows(range(1))[0, :3]
+    assert excess_risk == 0
+    assert np.isnan(l1_error) == (mixin == "ClassifierMixin")
+
+
+def test_the_warnings_of_a_fit_are_not_dropped(own):
+    job = job_of(
+        estimators=own(CUT.replace("return self", "import warnings; warnings.warn('no convergence')"))
+    )
+    with pytest.warns(UserWarning, match="no convergence"):
+        Simulator(job).rows(range(1))
 
 
 def test_a_sample_of_one_class_gets_that_class():
@@ -172,21 +208,19 @@ def test_a_family_may_declare_that_it_has_no_such_member(own):
     ],
 )
 def test_a_faulty_family_is_told_what_is_wrong(own, old, new, message):
-    assert _family_problem(job_of(family=own(MIXTURE)).family) is None
-    assert message in _family_problem(job_of(family=own(MIXTURE.replace(old, new))).family)
+    assert family_problem(job_of(family=own(MIXTURE)).family) is None
+    assert message in family_problem(job_of(family=own(MIXTURE.replace(old, new))).family)
 
 
-@pytest.mark.parametrize(
-    ("answer", "message"),
-    [
-        ("X[:3, 0]", "predict returned shape (3,)"),
-        ("X[:, 0] * float('nan')", "NaN"),
-        ("2 * (X[:, 0] > 0.5) - 1", "labels other than 0 and 1"),
-        ("missing", 'mine.py", line 4, in predict'),
-    ],
-)
-def test_a_faulty_estimator_is_told_what_is_wrong(own, answer, message):
-    assert message in _estimator_problem([job_of(estimators=own(CUT.replace("X[:, 0] > 0.02", answer)))])
+def test_a_faulty_estimator_is_told_what_is_wrong(own):
+    for answer, message in {
+        "X[:3, 0]": "predict returned shape (3,)",
+        "X[:, 0] * float('nan')": "NaN",
+        "2 * (X[:, 0] > 0.5) - 1": "labels other than 0 and 1",
+        "missing": 'mine.py", line 4, in predict',
+        "X[:, 0] > 1 / next(TICKS)\n    import itertools; TICKS = itertools.count(1)": "Own carries state",
+    }.items():
+        assert message in _estimator_problem([job_of(estimators=own(CUT.replace("X[:, 0] > 0.02", answer)))])
 
 
 @pytest.mark.parametrize(

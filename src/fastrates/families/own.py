@@ -13,7 +13,6 @@ from numpy.random import Generator
 from fastrates.arrays import Floats
 from fastrates.families.base import Family, NoSuchMember
 from fastrates.usercode.building import built_family
-from fastrates.usercode.sessions import forget
 from fastrates.usercode.snapshot import UserClass
 from fastrates.usercode.tracking import generation
 
@@ -39,10 +38,6 @@ class OwnFamily(Family):
 
     def _own(self) -> AbstractContextManager[Any]:
         return built_family(self.code, {"alpha": self.alpha, "beta": self.beta, "d": self.d}, self.params)
-
-    def rebuild(self) -> None:
-        """Build the user's object again, as another process would."""
-        forget(self.code)
 
     @property
     def name(self) -> str:

@@ -59,6 +59,11 @@ def built_family(code: UserClass, cell: dict[str, float], params: dict[str, Any]
         yield family
 
 
+def forget_families(code: UserClass) -> None:
+    with running(code) as session:
+        session.families.clear()
+
+
 def _family(target: Any, cell: dict[str, float], params: dict[str, Any]) -> Any:
     if _is_instance(target, "sample_x"):
         return _copy(target, params)

@@ -10,7 +10,9 @@ import importlib
 import os
 import sys
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from functools import cache, wraps
+from importlib.util import decode_source
 from itertools import takewhile
 from pathlib import Path
 from threading import get_ident
@@ -101,9 +103,17 @@ class Watcher:
         return whole
 
     def read(self, frame: FrameType | None, kind: str, given: Any, updatable: bool = False) -> None:
-        is_known = (path := self._path(given)) is None or (kind == "exists" and Path(path) in self.snapshot)
-        if path and not is_known and not self._is_housekeeping(frame):
+        path = self._path(given)
+        if path and not self._is_in_snapshot(kind, Path(path)) and not self._is_housekeeping(frame):
             self.reads.read(kind, path, updatable)
+
+    def _is_in_snapshot(self, kind: str, path: Path) -> bool:
+        """Whether the job's key already stands for the read."""
+        if path in self.snapshot and kind == "file":
+            with suppress(OSError, ValueError, KeyError, SyntaxError):
+                text = self.code.sources[path.relative_to(self.code.folder).as_posix()]
+                return decode_source(path.read_bytes()) == text
+        return path in self.snapshot
 
     def _wrote(self, given: Any) -> None:
         if path := self._path(given):

@@ -9,9 +9,9 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, Self
 
-from llvmlite.binding import get_host_cpu_name
 from numba.core.caching import CacheImpl, _CacheLocator
 
+from fastrates.compiled import processor
 from fastrates.usercode.fingerprints import cache_folder, text_digest
 from fastrates.usercode.hooks import Watcher
 
@@ -19,7 +19,7 @@ from fastrates.usercode.hooks import Watcher
 class _Locator(_CacheLocator):
     def __init__(self, watcher: Watcher, function: Any, folder: Path) -> None:
         self.stamp, self.line = watcher.reads.stamp, function.__code__.co_firstlineno
-        self.folder = folder / watcher.code.package / text_digest([get_host_cpu_name(), function.__module__])
+        self.folder = folder / watcher.code.package / text_digest([processor(), function.__module__])
 
     def get_cache_path(self) -> str:
         return str(self.folder)

@@ -6,8 +6,9 @@ the place is a top-level module.
 """
 
 import os
+import re
 import sys
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -18,6 +19,8 @@ from fastrates.usercode.snapshot import UserClass
 if TYPE_CHECKING:
     from fastrates.usercode.sessions import Session
 
+_PATH_IN_QUOTES = re.compile(r"""["'](~?/[^"'{*\n]+)""")
+
 
 def observed(codes: Iterable[UserClass]) -> dict[str, str]:
     """All that some classes have read or imported in this process so far, with its fingerprints."""
@@ -26,8 +29,9 @@ def observed(codes: Iterable[UserClass]) -> dict[str, str]:
         changed = {f"file:{path}": CHANGED for path, value in code.inputs if tree_content(path) != value}
         if session := _sessions().get(code):
             for kind, path, value in session.reads.inputs():
-                name = f"{kind}:{path if kind == 'library' else _place(path, session, anchor)}"
-                found[name] = value if found.get(name, value) == value else CHANGED
+                for place in [path] if kind == "library" else _places(path, session, anchor):
+                    name = f"{kind}:{place}"
+                    found[name] = value if found.get(name, value) == value else CHANGED
         found |= changed
     return dict(sorted(found.items()))
 
@@ -81,17 +85,20 @@ def _anchors(codes: Iterable[UserClass]) -> dict[UserClass, str]:
     return anchors
 
 
-def _place(search: str, session: "Session", anchor: str) -> str:
-    """A path as the code would find it again after the project has moved."""
+def _places(search: str, session: "Session", anchor: str) -> Iterator[str]:
+    """Where the code would look for a path after the project has moved. If that is unclear, both places."""
     path, slashes, pattern = search.partition("//")
     if path in session.watcher.relative:
-        return f"./{os.path.relpath(path, session.watcher.cwd)}{slashes}{pattern}"
-    folder = Path(session.code.folder or session.watcher.cwd)
-    common = Path(os.path.commonpath([folder, path]))
-    text = "\n".join([*session.code.sources.values(), *session.arguments])
-    home = Path(os.path.expanduser("~"))  # noqa: PTH111
-    is_spelt_out = str(common) in text or str(common).replace(str(home), "~", 1) in text
-    is_beside = common == folder or ("__file__" in text and not home.is_relative_to(common))
-    if is_beside and not is_spelt_out:
-        return f"{anchor}/{os.path.relpath(path, folder)}{slashes}{pattern}"
-    return search
+        yield f"./{os.path.relpath(path, session.watcher.cwd)}{slashes}{pattern}"
+        return
+    folder, home = Path(session.code.folder or session.watcher.cwd), Path(os.path.expanduser("~"))  # noqa: PTH111
+    common, texts = Path(os.path.commonpath([folder, path])), session.code.sources.values()
+    literals = {*session.arguments, *(found for text in texts for found in _PATH_IN_QUOTES.findall(text))}
+    spelt = {Path(os.path.expanduser(literal)) for literal in literals}  # noqa: PTH111
+    is_spelt_out = any(Path(path).is_relative_to(start) and start.is_relative_to(common) for start in spelt)
+    follows_file = any("__file__" in text for text in texts) and Path(path) not in spelt
+    is_near = common == folder or (follows_file and not home.is_relative_to(common))
+    if is_spelt_out or not is_near:
+        yield search
+    if is_near and (follows_file or not is_spelt_out):
+        yield f"{anchor}/{os.path.relpath(path, folder)}{slashes}{pattern}"
