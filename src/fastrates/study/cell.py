@@ -31,5 +31,9 @@ class Cell(Mapping[str, Any]):
             for name, value in self._values.items()
         )
 
+    def at(self, n: int) -> dict[str, Any]:
+        """The value of every name that a formula may use."""
+        return self._values | {"n": n}
+
     def without(self, *names: str) -> "Cell":
         return Cell((name, value) for name, value in self._values.items() if name not in names)

@@ -8,7 +8,6 @@ import dataclasses
 import operator
 from abc import ABC, abstractmethod
 from functools import cache, cached_property, reduce
-from math import nan
 from pathlib import PurePath
 from typing import Annotated, Any, ClassVar, Generic, Literal, TypeVar
 
@@ -54,14 +53,14 @@ class Entry(ABC, Generic[T]):
         """The names in its formulas. Like `resolved`, they are known after the first call of `at`."""
         self.resolved: Any = None
         """Plain data with every default spelt out, and the formulas as they were written."""
-        self._results: dict[tuple[float, ...], T] = {}
+        self._results: dict[tuple[Any, ...], T] = {}
 
     @abstractmethod
     def _validate(self) -> tuple[T, Any]:
         """The result, and a value from which pydantic makes its plain data."""
 
     def at(self, values: Values) -> T:
-        if (key := tuple(values[name] for name in self.names)) in self._results:
+        if (key := tuple(map(values.get, self.names))) in self._results:
             return self._results[key]
         with bound(values) as scope:
             try:
@@ -74,7 +73,7 @@ class Entry(ABC, Generic[T]):
             self.names = tuple(name for name in values if name in scope.names)
             plain = settings.model_dump(exclude_none=True) if isinstance(settings, Settings) else settings
             self.resolved = _with_formulas(plain, self.written, scope.formulas)
-        self._results[tuple(values[name] for name in self.names)] = result
+        self._results[tuple(map(values.get, self.names))] = result
         return result
 
 
@@ -166,30 +165,24 @@ class FamilyEntry(NamedEntry[dict[str, Any]]):
         settings = _family_settings(self.name).model_validate(self.written)
         return {key: value for key, value in settings if key != "name"}, settings
 
-    def default(self, axis: str) -> float:
-        """The family's α or β where the study gives none. NaN means that it has none of its own."""
-        return float(getattr(self.kind, axis, nan))
-
-    def lacks(self, axes: Values) -> list[str]:
-        """Which of α and β the family needs and does not get."""
-        return [
-            axis
-            for axis in ("alpha", "beta")
-            if axis not in axes and not self.code and not hasattr(self.kind, axis)
-        ]
+    @cached_property
+    def defaults(self) -> dict[str, Any]:
+        """Those of α and β that the family can do without. NaN means that it has none of its own."""
+        return {
+            axis: float(getattr(self.kind, axis)) for axis in ("alpha", "beta") if hasattr(self.kind, axis)
+        }
 
     def member(self, cell: Cell, n: int) -> Family:
         """Built once for all the estimators and swept values that share it."""
-        settings = self.at(values := {**cell, "n": n})
-        if (key := tuple(map(values.get, (*STANDARD_NAMES, *self.names)))) not in self._members:
-            standard: Any = {
-                name: values[name] if name in values else self.default(name) for name in STANDARD_NAMES
-            }
-            self._members[key] = self.kind(**standard, **settings)
-        return self._members[key]
+        settings = self.at(values := cell.at(n))
+        key = tuple(map(values.get, STANDARD_NAMES + self.names))
+        if not (member := self._members.get(key)):
+            given: Any = {name: values[name] for name in STANDARD_NAMES if name in values}
+            member = self._members[key] = self.kind(**self.defaults | given, **settings)
+        return member
 
     @cached_property
-    def _members(self) -> dict[tuple[float, ...], Family]:
+    def _members(self) -> dict[tuple[Any, ...], Family]:
         return {}
 
 

@@ -60,7 +60,7 @@ class _Expansion:
     def check_axes(self) -> None:
         study = self.study
         for family in self.families.values():
-            if missing := family.lacks(study.axes):
+            if missing := [axis for axis in ("alpha", "beta") if axis not in {*study.axes, *family.defaults}]:
                 raise self.mistake((missing[0],), f"the key is missing, and {family.name} needs it; add it")
         if (results := study.job_count * study.replicate_count) > limits.RESULTS:
             problem = f"{results} replicates in all are over the limit of {limits.RESULTS}; split the study"
@@ -102,7 +102,7 @@ class _Expansion:
         for place, entry in self.sources.items():
             with self.blaming(place, cell):
                 for n in self.study.n:
-                    entry.member(cell, n) if isinstance(entry, FamilyEntry) else entry.at({**cell, "n": n})
+                    entry.member(cell, n) if isinstance(entry, FamilyEntry) else entry.at(cell.at(n))
 
     def _fill(self, row: Row) -> None:
         first, *others = self.study.seed
@@ -124,7 +124,7 @@ class _Expansion:
         for place, entry in entries.items():
             with self.blaming(place, cell):
                 if entry.resolved is None:  # every cell was skipped
-                    entry.at({**cell, "n": self.study.n[0]})
+                    entry.at(cell.at(self.study.n[0]))
         for name in self.study.sweep:
             if not any(name in entry.names for entry in entries.values()):
                 example = (

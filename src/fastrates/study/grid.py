@@ -28,7 +28,7 @@ class Row:
     """Whether an earlier row differs from it only in other names, and so has the very same jobs."""
 
     def estimator_at(self, n: int) -> Estimator:
-        return self.settings.estimators[self.place[1]].at({**self.cell, "n": n})
+        return self.settings.estimators[self.place[1]].at(self.cell.at(n))
 
     def fit(self, n: int) -> tuple[Family, Rule]:
         """The family and the tuned rule at any sample size. A ValueError says why there are none."""

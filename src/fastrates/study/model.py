@@ -4,7 +4,7 @@ import json
 import os
 import re
 from functools import cached_property
-from math import isnan, prod
+from math import isnan, nan, prod
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -45,7 +45,7 @@ class TrainingSettings(Settings):
     def at(self, cell: Cell, n: int) -> Training:
         return Training(
             self.family.member(cell, n) if self.family else None,
-            self.label_noise.at({**cell, "n": n}) if self.label_noise else (0.0, 0.0),
+            self.label_noise.at(cell.at(n)) if self.label_noise else (0.0, 0.0),
         )
 
 
@@ -78,7 +78,9 @@ class Study(Settings):
     @cached_property
     def axes(self) -> dict[str, tuple[float, ...]]:
         """The values on each axis of a cell. The family may supply α and β, or do without them."""
-        axes = {name: getattr(self, name) or (self.family.default(name),) for name in ("alpha", "beta")}
+        axes = {
+            name: getattr(self, name) or (self.family.defaults.get(name, nan),) for name in ("alpha", "beta")
+        }
         return {name: axis for name, axis in axes.items() if not isnan(axis[0])} | {"d": self.d} | self.sweep
 
     @property
