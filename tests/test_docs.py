@@ -32,10 +32,13 @@ def test_every_link_leads_somewhere(page):
             assert anchor in {re.sub(r"[^\w -]", "", text).lower().replace(" ", "-") for text in headings}
 
 
-def test_the_documented_study_file_is_valid(tmp_path):
-    ((_, _, text),) = examples("study-file.md")
-    (tmp_path / "config.yaml").write_text(text)
-    assert len(load_project(tmp_path / "config.yaml").grids[0].jobs) == 4 * 2 * 2 * 7 * 4
+def test_the_documented_study_files_are_valid(tmp_path):
+    def jobs(text):
+        (tmp_path / "config.yaml").write_text(text)
+        return len(load_project(tmp_path / "config.yaml").grids[0].jobs)
+
+    counts = [jobs(text) for _, _, text in examples("study-file.md")]
+    assert counts == [4 * 2 * 2 * 7 * 4, (5 + 1 + 1) * 2 * 2 * 4, 3 * 2]
 
 
 def test_a_new_family_and_estimator_take_one_file_and_one_line_each(tmp_path):
