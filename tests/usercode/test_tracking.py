@@ -12,10 +12,11 @@ import fastrates
 from fastrates.estimators.own import OwnRule
 from fastrates.usercode import fingerprints
 from fastrates.usercode.building import built_family
-from fastrates.usercode.sessions import forget
+from fastrates.usercode.sessions import SESSIONS
 from fastrates.usercode.snapshot import find_class
 from fastrates.usercode.tracking import observed, outdated, refresh
 
+STUDY = {"family": "margin", "alpha": 1, "beta": 1, "d": 1, "n": 50, "replicates": 3}
 HEAD = """
 import functools, glob, importlib, importlib.util, multiprocessing, os, runpy, subprocess, sys, tempfile
 from pathlib import Path
@@ -96,7 +97,7 @@ def test_an_edit_to_what_the_code_read_outdates_its_results_and_reaches_a_warm_p
     assert outdated(before, [code]) == []
     edit(file)
     assert [Path(name).name for name in outdated(before, [code])] == [Path(file).name]
-    assert refresh([code])
+    assert not refresh([code])
     assert answer(code) == 0.75
     assert outdated(observed([code]), [code]) == []
 
@@ -167,7 +168,7 @@ OWN_FILES = {
 def test_what_the_code_writes_itself_outdates_nothing(rule, kind):
     code, blocks = rule(f"{OWN_FILES[kind]}\nreturn 0.5"), []
     for _ in range(2):
-        forget(code)
+        SESSIONS.pop(code, None)
         for _ in range(2):
             answer(code)
             blocks.append(observed([code]))
@@ -183,6 +184,20 @@ def test_a_file_that_is_edited_while_in_use_never_passes_as_current(rule, write)
     for text in ("0.875", "0.25"):
         write("cut.txt", text)
         assert outdated(observed([code]), [code]) == ["file:./cut.txt"]
+
+
+def test_a_run_ends_with_the_new_numbers_of_a_file_that_was_edited_while_it_ran(rule):
+    # The library's cache outlives the user's module, so only a new worker can read the file again.
+    body = """
+        level = float(linecache.getline('cut.txt', 1))
+        print(level, file=open('fits.log', 'a'), flush=True)
+        if len(open('fits.log').readlines()) == 8: subprocess.run('echo 0.75 > cut.txt', shell=True)
+        return level
+    """
+    rule(body, "import linecache")
+    results = fastrates.run(STUDY | {"replicates": 8, "estimators": "mine.py:Own"}, cores=1)
+    assert set(results.pointwise_error.values.flat) == {0.25}
+    assert Path("fits.log").read_text().count("0.25") > 8
 
 
 def test_a_copied_project_is_current_until_its_own_files_change(rule, write, tmp_path, monkeypatch):
@@ -204,7 +219,7 @@ def test_a_large_file_is_hashed_once_for_all_processes(rule, monkeypatch):
     monkeypatch.setattr(fingerprints, "LARGE", 4)
     code = rule("return read('cut.txt')")
     for _ in range(3):
-        forget(code), fingerprints._hashes.clear(), answer(code)
+        SESSIONS.pop(code, None), fingerprints._hashes.clear(), answer(code)
         assert outdated(observed([code]), [code]) == []
     assert len(hashed) == 1
 
@@ -224,7 +239,6 @@ def test_a_library_is_tracked_by_version_even_if_it_was_already_imported(rule, w
     info.rename(info.with_name("some_name-2.0.dist-info"))
     os.utime(info.parent, (0, 0))
     assert outdated(before, [code]) == [f"library:{name}"]
-    assert not refresh([code])
 
 
 def test_inputs_are_in_the_hash_and_must_exist(rule, write):
@@ -259,21 +273,13 @@ def test_checking_results_imports_nothing_heavy():
 
 @pytest.mark.system
 def test_a_run_computes_again_only_the_jobs_whose_data_was_edited(rule):
-    rule("print(params['file'], file=open('fits.log', 'a')); return read(params['file'])")
+    rule("print(1, file=open('fits.log', 'a')); return read(params['file'])")
     shutil.copy("cut.txt", "other.txt")
     rivals = [
         {"name": "mine.py:Own", "params": {"file": "cut.txt"}},
         {"name": "mine.py:Twin", "params": {"file": "other.txt"}},
     ]
-    study = {
-        "family": "margin",
-        "alpha": 1,
-        "beta": 1,
-        "d": 1,
-        "n": 50,
-        "replicates": 3,
-        "estimators": rivals,
-    }
+    study = STUDY | {"estimators": rivals}
 
     first = fastrates.run(study, output="results", cores=1).load()
     edit("cut.txt")

@@ -23,7 +23,7 @@ from fastrates.simulation.replicates import ReplicateFailed, Simulator
 from fastrates.simulation.streams import sample_checksum
 from fastrates.storage.blocks import Block, joined
 from fastrates.study.jobs import Curve, Job
-from fastrates.usercode.tracking import observed, refresh
+from fastrates.usercode.tracking import observed
 
 CHECKPOINT_SECONDS = 30
 """After this long a task returns what it has, however little, so that it can be stored."""
@@ -100,12 +100,22 @@ def compute_split(task: Task, evaluate: Callable[[Any], Any]) -> Computed:
         return delayed(partial(_call_twice, function, task.timeout or task.patience))(*arguments)
 
     assert isinstance(task.job, Job)
+    before = {}
     try:
+        # The parts run in many workers, so what they read must hold from before the first to after the last.
+        before = evaluate(node(_reads, task.job)) if task.job.own_code else {}
         outcome = evaluate(split(Simulator(task.job), task.replicates.start, node))[0]
     except (Lost, ReplicateFailed) as error:
         outcome = _failure(error)
     known = {task.replicates.start: outcome}
-    return evaluate(delayed(partial(compute, task._replace(replicates=task.replicates[:1]), known))())
+    done = evaluate(delayed(partial(compute, task._replace(replicates=task.replicates[:1]), known))())
+    return done._replace(block=replace(done.block, reads=done.block.reads | before))
+
+
+def _reads(job: Job) -> dict[str, str]:
+    with suppress(Exception):  # the replicate itself reports the failure
+        sample_checksum(job, 0)
+    return observed(job.own_code)
 
 
 def _call_twice(function: Callable[..., Any], timeout: float, *arguments: Any) -> Any:
@@ -119,8 +129,6 @@ def _call_twice(function: Callable[..., Any], timeout: float, *arguments: Any) -
 
 def _replicates(job: Job, indices: range, known: dict[int, Any], announce: bool) -> Iterator[int | Computed]:
     """In a worker: a block about every half second, and with `announce` each number before its replicate."""
-    if not refresh(job.own_code):
-        os._exit(0)  # a library has been upgraded, and only a new worker can load it
     simulator, names, began = Simulator(job), columns(job), time.monotonic()
     rows, failures, warned, samples, sent = list[Floats](), dict[int, Failure](), {}, {}, began
     with warnings.catch_warnings(record=True, action="always") as caught:

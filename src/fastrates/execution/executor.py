@@ -24,6 +24,8 @@ from fastrates.storage.store import LARGEST_BLOCK, Store
 from fastrates.study.jobs import Job
 from fastrates.usercode.tracking import outdated
 
+ATTEMPTS = 3
+"""How often in a row a block is computed, if what the user's code read has changed by the time it is done."""
 BLOCK_SECONDS = 10
 WORKERLESS_SECONDS = 60
 
@@ -134,14 +136,19 @@ class _Executor:
             and task.seconds > self.block_seconds
             and len(Simulator(task.job).spans) > 1
         )
+        discarded = 0
         while task.replicates:
             if self.stopped:
                 raise CancelledError
             done = compute_split(task, evaluate) if splits else evaluate(delayed(partial(compute, task))())
             if changed := outdated(done.block.reads or {}, task.job.own_code):
+                if (discarded := discarded + 1) < ATTEMPTS:
+                    continue
                 raise Refusal(
-                    f"{', '.join(changed)} changed during the run, or differs on a worker; run it again"
+                    f"{', '.join(changed)} keeps changing, or differs on a worker; "
+                    "give every worker the same files and libraries, and leave them alone during the run"
                 )
+            discarded = 0
             self.store.write(task.job, done.block)
             self._log(task, done)
             self.starved |= any(failure.starved for failure in done.failures.values())

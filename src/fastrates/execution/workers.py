@@ -21,6 +21,8 @@ from math import inf
 from multiprocessing.connection import Connection, Pipe, wait
 from typing import Any
 
+from fastrates.usercode.tracking import refresh
+
 LOG_BYTES = 100_000
 LOADING_SECONDS = 900
 """How long imports and Numba's compiler may hold off a timeout."""
@@ -43,6 +45,9 @@ def _surroundings() -> tuple:
 
 class Worker:
     def __init__(self) -> None:
+        self._start()
+
+    def _start(self) -> None:
         self.surroundings, self.printed, self.cancelled = _surroundings(), b"", False
         (self._link, link), (lifeline, self._lifeline) = Pipe(), Pipe(duplex=False)
         # The caller's path comes last, or a user's random.py would hide the standard library's.
@@ -73,6 +78,11 @@ class Worker:
                 if self._link in ready:
                     kind, content = self._link.recv()
                     if kind == "end":
+                        return
+                    if kind == "outdated":
+                        self.kill()
+                        self._start()
+                        yield from self.stream(function, *arguments, timeout=timeout)
                         return
                     if kind == "error":
                         raise content
@@ -156,6 +166,10 @@ def serve() -> None:
     threading.Thread(target=watch, daemon=True).start()
     with suppress(EOFError):
         while message := link.recv_bytes():
+            if not refresh():
+                # Something that the user's code read has changed, and any module may have cached it.
+                send("outdated")
+                continue
             try:
                 function, arguments = pickle.loads(message)
                 for item in function(*arguments):

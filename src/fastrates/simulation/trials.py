@@ -14,7 +14,6 @@ from fastrates.simulation.streams import Replicate
 from fastrates.study.jobs import Job
 from fastrates.usercode.building import forget_families
 from fastrates.usercode.sessions import forget
-from fastrates.usercode.tracking import refresh
 
 POOL = 2**17
 FAR = 1.5
@@ -71,7 +70,6 @@ def _weights_use_labels(rule: OwnRule, job: Job, index: int) -> bool:
 
 def family_problem(family: OwnFamily, reload: bool = True, has_margin: bool = True) -> str | None:
     """With `reload` its module is imported again, which takes longer and finds what is random in that too."""
-    refresh([family.code])
 
     def trial() -> tuple[Floats, Floats]:
         (forget if reload else forget_families)(family.code)

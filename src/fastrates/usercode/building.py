@@ -21,7 +21,7 @@ MOST_FAMILIES = 32
 @contextmanager
 def built_estimator(code: UserClass, params: dict[str, Any], seed: int) -> Iterator[Any]:
     """A fresh model. The global generators, and every `random_state` that is left open, take the seed."""
-    with running(code) as session:
+    with running(code) as session, _global_generators_kept():
         reseed(session.reset().generators, seed)
         np.random.seed(seed)  # noqa: NPY002
         random.seed(seed)
@@ -36,6 +36,17 @@ def built_estimator(code: UserClass, params: dict[str, Any], seed: int) -> Itera
         if seeds := {key: seed for key in nested if key.endswith("random_state") and nested[key] is None}:
             model.set_params(**seeds)
         yield model
+
+
+@contextmanager
+def _global_generators_kept() -> Iterator[None]:
+    """A figure fits the model in the user's own process, whose random numbers must go on as they were."""
+    states = np.random.get_state(), random.getstate()  # noqa: NPY002
+    try:
+        yield
+    finally:
+        np.random.set_state(states[0])  # noqa: NPY002
+        random.setstate(states[1])
 
 
 @contextmanager

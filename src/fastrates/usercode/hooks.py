@@ -25,7 +25,15 @@ from fastrates.usercode.snapshot import UserClass, locations
 
 _UNTRACKED = sys.stdlib_module_names | {"numpy", "scipy", "__main__"}
 _IMPORT_SYSTEM = "importlib._bootstrap"
-_HOUSEKEEPING = ("linecache", "inspect", "importlib.metadata", "numba.", "threadpoolctl", "zipimport")
+_HOUSEKEEPING = (
+    "traceback",
+    "warnings",
+    "inspect",
+    "importlib.metadata",
+    "numba.",
+    "threadpoolctl",
+    "zipimport",
+)
 """Modules that read files for tracebacks, caches and the like. No result depends on what they find."""
 _PROGRAMS = "subprocess.Popen", "os.system", "os.posix_spawn"
 _FILE_EVENTS = {
@@ -54,8 +62,6 @@ class Watcher:
         """Where the packages lie whose Python files are in the job's key."""
         self.snapshot = {Path(code.folder, file) for file in code.sources}
         self.snapshot |= {parent for file in self.snapshot for parent in file.parents}
-        self.relative: set[str] = set()
-        """The paths that the code gave relative to the working directory."""
         self.imports: set[str] = set()
         self.busy: set[int] = set()
         self.cwd = Path.cwd()
@@ -99,7 +105,7 @@ class Watcher:
         if f"{whole}/".startswith(self.foreign) or "/__pycache__" in whole or _is_device(whole):
             return None
         if not text.startswith("/") and Path.cwd() == self.cwd:
-            self.relative.add(whole)
+            self.reads.was_relative(whole)
         return whole
 
     def read(self, frame: FrameType | None, kind: str, given: Any, updatable: bool = False) -> None:

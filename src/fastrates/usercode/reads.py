@@ -30,6 +30,8 @@ class Reads:
         """A child process is given the journal of its parent, an open file to which it adds its notes."""
         self.seen: dict[tuple[str, str], tuple[Any, Signature]] = {}
         """By kind and path, the first fingerprint, with the signature that a file then had."""
+        self.relative: set[str] = set()
+        """The paths that the code gave relative to the working directory."""
         self.written: set[str] = set()
         self.outputs: set[str] = set()
         """Files that seem to be written where Python cannot see it: by a program, a database or in place."""
@@ -66,6 +68,10 @@ class Reads:
                 _versions[library] = version
             known = _versions.setdefault(library, CHANGED if installed_ns > _STARTED_NS else version)
             self._note("_saw", "library", library, known, ())
+
+    def was_relative(self, path: str) -> None:
+        if path not in self.relative:
+            self._note("_was_relative", path)
 
     def wrote(self, path: str) -> None:
         if not self.is_written(path):
@@ -119,6 +125,9 @@ class Reads:
         self.seen.setdefault((kind, path), (value, tuple(now)))
         if kind == "file":
             self.stamp.setdefault(path, value)
+
+    def _was_relative(self, path: str) -> None:
+        self.relative.add(path)
 
     def _wrote(self, path: str) -> None:
         self.written.add(path)

@@ -36,9 +36,9 @@ _numbers = itertools.count()
 
 
 class Session:
-    def __init__(self, code: UserClass, journal: int | None = None) -> None:
+    def __init__(self, code: UserClass, reads: Reads) -> None:
         self.code, self.number = code, next(_numbers)
-        self.reads = Reads(journal)
+        self.reads = reads
         self.watcher = Watcher(code, self.reads)
         self.importer = SnapshotImporter(code)
         self.modules: dict[str, ModuleType] = {}
@@ -136,7 +136,7 @@ def _inherited() -> dict[str, Any]:
 
 
 def _inherit(code: UserClass, journal: Any) -> Session:
-    session = Session(code, journal.detach())
+    session = Session(code, Reads(journal.detach()))
     session.enter()
     if code.live:
         _ = session.target
@@ -151,11 +151,11 @@ def session_of(code: UserClass) -> Session:
                     raise RuntimeError(
                         f"the package {package} here differs from the one that the run started with"
                     )
-            session = Session(code)
+            session = Session(code, Reads())
             while len(SESSIONS) >= _CLASSES_OF_A_JOB and (
                 len(SESSIONS) >= MOST_SESSIONS or sum(len(old.pickled) for old in SESSIONS) > MOST_LIVE_BYTES
             ):
-                forget(next(iter(SESSIONS)))
+                del SESSIONS[next(iter(SESSIONS))]
         SESSIONS[code] = session
         return session
 
@@ -178,6 +178,7 @@ def running(code: UserClass) -> Iterator[Session]:
 
 
 def forget(code: UserClass) -> None:
-    """Load the class again on its next use, as a new process would."""
+    """Load the class again on its next use. Its reads are kept, since a library may have cached them."""
     with LOCK:
-        SESSIONS.pop(code, None)
+        if code in SESSIONS:
+            SESSIONS[code] = Session(code, SESSIONS[code].reads)

@@ -54,14 +54,12 @@ def outdated(observed: Mapping[str, str], codes: Iterable[UserClass]) -> list[st
 def refresh(codes: Iterable[UserClass] = ()) -> bool:
     """Forget the classes whose reads are outdated, so that they are loaded again. With no codes, check all.
 
-    Returns False if only a new process can help, because a compiled module or a library has been replaced.
+    Returns whether all were current. If not, libraries may still hold what is old, so a worker should end.
     """
-    helps = True
-    for code in list(codes) or list(_sessions()):
-        if names := outdated(observed([code]), [code]):
-            _sessions().pop(code, None)
-            helps &= not any(name.startswith("library:") or name.endswith(".so") for name in names)
-    return helps
+    stale = [code for code in list(codes) or list(_sessions()) if outdated(observed([code]), [code])]
+    for code in stale:
+        _sessions().pop(code, None)
+    return not stale
 
 
 def generation(code: UserClass) -> int:
@@ -88,7 +86,7 @@ def _anchors(codes: Iterable[UserClass]) -> dict[UserClass, str]:
 def _places(search: str, session: "Session", anchor: str) -> Iterator[str]:
     """Where the code would look for a path after the project has moved. If that is unclear, both places."""
     path, slashes, pattern = search.partition("//")
-    if path in session.watcher.relative:
+    if path in session.reads.relative:
         yield f"./{os.path.relpath(path, session.watcher.cwd)}{slashes}{pattern}"
         return
     folder, home = Path(session.code.folder or session.watcher.cwd), Path(os.path.expanduser("~"))  # noqa: PTH111
