@@ -11,13 +11,17 @@ from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
 import psutil
 import yaml
 from timing import Rows, seconds
 
+import fastrates
 from fastrates import compare_estimators, fit_rates, open_results
-from fastrates.running import publishing
-from fastrates.storage.output import Output
+from fastrates.publishing import steps
+from fastrates.publishing.destinations import destinations
+from fastrates.storage.blocks import Block
+from fastrates.storage.store import LARGEST_BLOCK, Store
 from fastrates.study.loading import load_project
 
 CHECKOUT = Path(__file__).parents[1]
@@ -148,8 +152,8 @@ def many_jobs() -> Rows:
         with lab(study) as folder:
             cost, again = (measured(folder, "run", "--cores", "2") for _ in range(2))
             files = sum(path.is_file() for path in folder.rglob("*"))
-            grid, start = load_project(folder / "config.yaml").grids[0], time.perf_counter()
-            publishing.aggregate(grid, Output(folder / "results"))
+            (destination,), start = destinations(load_project(folder / "config.yaml")), time.perf_counter()
+            steps.aggregate(destination)
             times = {
                 "run, s": cost.wall,
                 "aggregation, s": time.perf_counter() - start,
@@ -165,18 +169,58 @@ def stages() -> Rows:
     for cells, study in {1: {}, 60: sixty}.items():
         with lab(study | common) as folder:
             measured(folder, "run")
-            grids, layout = load_project(folder / "config.yaml").grids, Output(folder / "results")
+            studies = destinations(load_project(folder / "config.yaml"))
             dataset = open_results(folder / "results/b")
-            steps = {
+            work = {
                 "read the study": partial(load_project, folder / "config.yaml"),
-                "aggregate": partial(publishing.aggregate, grids[0], layout),
-                "figures": partial(publishing.draw, grids[0], layout),
-                "report": partial(publishing.report, grids, layout),
+                "aggregate": partial(steps.aggregate, studies[0]),
+                "figures": partial(steps.figures, studies[0]),
+                "report": partial(steps.report, studies),
                 "open_results": partial(open_results, folder / "results/b"),
                 "fit_rates": partial(fit_rates, dataset),
                 "compare_estimators": partial(compare_estimators, dataset),
             }
-            yield {"cells": cells} | {name: seconds(step) for name, step in steps.items()}
+            yield {"cells": cells} | {name: seconds(step) for name, step in work.items()}
+
+
+def many_replicates() -> Rows:
+    """`fastrates report` on 2e7 stored replicates in one row, which are copies of 20,000 computed ones."""
+    study = {"n": {"from": 100, "to": 1000, "points": 5}, "seed": [0, 1, 2, 3], "replicates": 1000}
+    with lab(study) as folder:
+        measured(folder, "run")
+        (folder / "config.yaml").write_text(
+            (folder / "config.yaml").read_text().replace("cates: 1000", "cates: 1000000")
+        )
+        (destination,) = destinations(load_project(folder / "config.yaml"))
+        store = Store(destination.output)
+        for job in destination.grid.jobs:
+            (block,) = store.read(job, 1000)
+            for start in range(1000, job.replicates, LARGEST_BLOCK):
+                rows = np.arange(min(LARGEST_BLOCK, job.replicates - start)) % 1000
+                store.write(job, Block(start, block.columns, block.values[rows]))
+        cost = measured(folder, "report")
+        assert "4,000,000" in cost.output, cost.output
+        yield {"replicates": 2e7, "s": cost.wall, "MB": cost.megabytes}
+
+
+def from_python() -> Rows:
+    """Wall seconds of `fastrates.run` on one core, three times in one process, beside those of its fits."""
+    from sklearn.linear_model import LogisticRegression
+
+    for estimator in ("local_polynomial", LogisticRegression()):
+        for call in range(1, 4):
+            start = time.perf_counter()
+            results = fastrates.run(
+                TINY | {"n": [100, 400, 1600], "replicates": 50, "estimators": estimator}, cores=1
+            )
+            wall, fits = time.perf_counter() - start, float(results.seconds.sum())
+            yield {
+                "estimator": str(estimator),
+                "call": call,
+                "s": wall,
+                "fits, s": fits,
+                "added, s": wall - fits,
+            }
 
 
 def plan_accuracy() -> Rows:
@@ -196,4 +240,14 @@ def plan_accuracy() -> Rows:
             yield {"study": title, "planned": planned, "taken": taken, "ratio": planned / taken}
 
 
-SECTIONS = [command_line, overheads, two_cores, huge_replicate, many_jobs, stages, plan_accuracy]
+SECTIONS = [
+    command_line,
+    overheads,
+    two_cores,
+    huge_replicate,
+    many_jobs,
+    many_replicates,
+    from_python,
+    stages,
+    plan_accuracy,
+]

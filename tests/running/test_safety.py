@@ -117,7 +117,7 @@ def test_two_study_files_keep_each_others_datasets_and_jobs(lab):
 
 @pytest.mark.parametrize(("level", "recomputed"), [("0.6", 2), ("0.7", 4)])
 def test_a_folder_of_the_first_release_opens_and_resumes(lab, level, recomputed):
-    """The first release wrote the archive. The plug-in rule lacks its conditional risk, and `cut` reads a file."""
+    """The first release wrote it. The plug-in rule lacks its conditional risk, and `cut` reads a file."""
     shutil.unpack_archive(Path(__file__).with_name("first-release.zip"), lab.folder)
     old = fastrates.open_results(lab / "results/old")
     assert "Deleted 0" in lab.here("prune", "--delete")

@@ -90,9 +90,9 @@ def test_one_core_two_cores_and_a_dask_cluster_that_loses_a_worker_give_the_same
 def test_a_dask_cluster_without_workers_is_reported(monkeypatch, capsys):
     distributed = pytest.importorskip("distributed")
     monkeypatch.setattr(executor, "WORKERLESS_SECONDS", 0.2)
-    with distributed.LocalCluster(n_workers=0, host="127.0.0.1", dashboard_address=None) as cluster:
-        with pytest.raises(Refusal, match="has no workers"):
-            executor.connected(cluster.scheduler_address).__enter__()
+    cluster = distributed.LocalCluster(n_workers=0, host="127.0.0.1", dashboard_address=None)
+    with cluster, pytest.raises(Refusal, match="has no workers"):
+        executor.connected(cluster.scheduler_address).__enter__()
     assert "Waiting up to" in capsys.readouterr().err
 
 

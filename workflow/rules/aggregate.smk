@@ -10,7 +10,5 @@ rule aggregate:
     wildcard_constraints:
         study=STUDY,
     localrule: True
-    params:
-        job=JOB,
-    shell:
-        "exec {params.job:q} aggregate {input.manifest:q} &> {log:q}"
+    run:
+        publish("aggregate", input.manifest, log[0])

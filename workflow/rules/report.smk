@@ -11,10 +11,8 @@ rule figures:
     wildcard_constraints:
         study=STUDY,
     localrule: True
-    params:
-        job=JOB,
-    shell:
-        "exec {params.job:q} figures {input.manifest:q} &> {log:q}"
+    run:
+        publish("figures", input.manifest, log[0])
 
 
 rule report:
@@ -28,7 +26,5 @@ rule report:
     log:
         f"{agenda.folder}/report.log",
     localrule: True
-    params:
-        job=JOB,
-    shell:
-        "exec {params.job:q} report {input.manifest:q} &> {log:q}"
+    run:
+        publish("report", input.manifest[0], log[0])

@@ -10,7 +10,5 @@ rule simulate:
     resources:
         mem_mb=invocation.mebibytes,
         runtime=invocation.minutes,
-    params:
-        job=JOB,
-    shell:
-        "exec {params.job:q} simulate {input:q} {threads} {REMOTE} &> {log:q}"
+    run:
+        simulate(input[0], log[0], threads, workflow.remote_exec)

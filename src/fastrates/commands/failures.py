@@ -7,7 +7,7 @@ from pathlib import Path
 from fastrates.storage.output import Output
 
 _COMPLAINT = re.compile(
-    r"(?<=^error: ).*|sbatch: error: [^'\n]*|SLURM-job .* failed[^.\n]*|^\w+(?:Error|Exception): ?\n?.{3,}",
+    r"(?<=^error: ).*|sbatch: error: [^'\n]*|SLURM-job .* failed[^.\n]*|^\w+(?:Error|Exception): .{3,}",
     re.MULTILINE,
 )
 
@@ -20,7 +20,4 @@ def why_unfinished(output: Output) -> list[str]:
     lines = list(dict.fromkeys(line for text in (said, *logs) for line in _COMPLAINT.findall(text)))[-4:]
     if shutil.disk_usage(output.root).free < 2**20:
         lines.append(f"the disk that holds {output.root} is full; free some space")
-    return [
-        *(line for line in lines if "CalledProcessError" not in line),
-        f"a job failed; see {output.run_log}",
-    ]
+    return [*lines, f"a job failed; see {output.run_log}"]

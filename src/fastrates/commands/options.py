@@ -40,7 +40,8 @@ class SnakemakeCall:
 
 def snakemake_call(options: list[str]) -> SnakemakeCall:
     # fastrates holds the lock and knows what has finished, so Snakemake need not ask after a kill.
-    words = ["--snakefile", snakefile(), "--nolock", "--rerun-incomplete", *options]
+    # In threads, the rules share warm workers.
+    words = ["--snakefile", snakefile(), "--nolock", "--rerun-incomplete", "--force-use-threads", *options]
     arguments = vars(_parsed(words))
     if arguments["targets"]:
         raise Refusal(f"{arguments['targets'][0]} is not an option; name one study file, before the options")

@@ -14,7 +14,6 @@ from fastrates.commands.failures import why_unfinished
 from fastrates.commands.options import SnakemakeCall, snakemake_call
 from fastrates.commands.report import print_tables
 from fastrates.execution.batches import Batch
-from fastrates.execution.workers import stop_workers
 from fastrates.publishing.steps import page_is_fresh, publish
 from fastrates.running.agenda import Agenda, write_agenda
 from fastrates.running.outlook import Outlook
@@ -50,7 +49,6 @@ def main(project: Project, options: list[str]) -> int:
 
 
 def _agenda(outlook: Outlook, batch: Batch, call: SnakemakeCall) -> Agenda:
-    stop_workers()  # those of the pilot
     return write_agenda(outlook.studies, outlook.due, batch.packed(call.time_limit))
 
 

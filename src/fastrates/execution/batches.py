@@ -11,7 +11,7 @@ from fastrates.storage.store import Store
 BASE_MEMORY = 2**29
 """What a process needs for the libraries alone."""
 BATCH_SECONDS = 30, 600
-"""The CPU time of a batch. It takes 2 s to start, and a short allocation leaves a queue sooner."""
+"""The CPU time of a batch. An allocation takes seconds to start, and a short one leaves a queue sooner."""
 MOST_CPUS = 8
 
 

@@ -24,7 +24,7 @@ MANIFESTS = ".snakemake/fastrates"
 
 @dataclass
 class Agenda:
-    """Paths, as text. A cluster job needs only its manifest, and parses the Snakefile with an empty one."""
+    """Paths, as text. The rule `simulate` needs none of them, so an empty agenda serves a cluster job."""
 
     output: str = "."
     folder: str = MANIFESTS

@@ -1,5 +1,6 @@
 """What the Snakefile calls: its agenda, the resources of a batch, and what to do as a run starts and ends."""
 
+import os
 import signal
 import sys
 from collections.abc import Iterator
@@ -10,13 +11,13 @@ from pathlib import Path
 from typing import Any
 
 from fastrates.errors import Refusal
-from fastrates.execution.workers import stop_workers
 from fastrates.running.agenda import Agenda, read_manifest, write_agenda
 from fastrates.running.outlook import Outlook
 from fastrates.running.stopping import stop_at_once
 from fastrates.storage.archive import read_json
 from fastrates.storage.lock import claimed
 from fastrates.storage.output import Output
+from fastrates.study.jobs import digest
 from fastrates.study.loading import Project, load_project
 
 TIME_LIMIT = 240
@@ -59,15 +60,16 @@ class Invocation:
 
     @cached_property
     def agenda(self) -> Agenda:
-        if not self.workflow.is_main_process:
-            return Agenda()
-        if "agenda" in self.config:
-            return Agenda(**read_json(Path(self.config["agenda"])))
+        """Snakemake parses the Snakefile again in each process that it starts, which must not plan again."""
+        of_module = self.config != self.workflow.config_settings.overwrite_config
+        variable = f"FASTRATES_AGENDA_{digest(repr(self.config)) if of_module else ''}"
+        if "agenda" in self.config or not self.workflow.is_main_process:
+            return Agenda(**read_json(Path(self.config.get("agenda") or os.environ.get(variable, ""))))
         with _briefly():
             outlook = Outlook(self.project)
-            batches = outlook.batch().packed(self._time_limit)
-            stop_workers()
-            return write_agenda(outlook.studies, outlook.due, batches)
+            agenda = write_agenda(outlook.studies, outlook.due, outlook.batch().packed(self._time_limit))
+        os.environ[variable] = str(agenda.path)
+        return agenda
 
     @property
     def _time_limit(self) -> int:

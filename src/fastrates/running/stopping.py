@@ -1,9 +1,7 @@
-"""Stop on Ctrl-C or SIGTERM without waiting. Files are written atomically, and children follow."""
+"""Stop on Ctrl-C or SIGTERM without waiting. Files are written atomically, and the workers follow."""
 
 import os
 import signal
-import threading
-import time
 from collections.abc import Callable
 from functools import cache
 from typing import Any
@@ -27,16 +25,3 @@ def _handler() -> Callable[[int, Any], None]:
 def stop_at_once() -> None:
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, _handler())
-
-
-def follow_parent() -> None:
-    """End this process when the one that started it ends, however that happens."""
-    parent = os.getppid()
-
-    def watch() -> None:
-        while os.getppid() == parent:
-            time.sleep(0.1)
-        os._exit(1)
-
-    signal.signal(signal.SIGINT, signal.SIG_DFL)
-    threading.Thread(target=watch, daemon=True).start()

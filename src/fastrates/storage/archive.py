@@ -30,13 +30,15 @@ def read_json(file: Path) -> dict[str, Any]:
 
 def write_results(dataset: "xr.Dataset", path: Path, keys: Iterable[str] = ()) -> None:
     """`keys` names the jobs that the dataset was made from."""
+    import dask
+
     for leftover in path.parent.glob(f".{path.name}.{'[0-9a-f]' * 8}.tmp"):
         shutil.rmtree(leftover, ignore_errors=True)
     draft, retired = draft_of(path), draft_of(path)
     try:
         # Zarr format 2 has variable-length text and consolidated metadata, so it opens without warnings.
-        writing = dataset.to_zarr(draft, mode="w-", zarr_format=2, consolidated=True, compute=False)
-        writing.compute(scheduler="synchronous")
+        with dask.config.set(scheduler="synchronous"):  # one chunk of a large dataset at a time
+            dataset.to_zarr(draft, mode="w-", zarr_format=2, consolidated=True)
         (draft / JOBS).write_text(json.dumps({"keys": sorted(keys)}))
         (draft / CHECKSUMS).write_text(json.dumps({name: checksum(f) for name, f in _files(draft).items()}))
         if path.exists():
