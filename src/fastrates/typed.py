@@ -67,11 +67,11 @@ def evaluate(value: Any) -> float:
     text, shown = str(value).strip(), "an empty value" if value is None else reprlib.repr(value)
     if isinstance(value, str) and has_comma(text):
         raise ValueError(comma_advice(text))
+    scope = _scope.get() or Scope({})
     try:
         formula = parse(text)
-    except ValueError as advice:
-        raise ValueError(f"{shown} is not a number; {advice}") from None
-    scope = _scope.get() or Scope({})
+    except ValueError as error:
+        raise ValueError(f"{shown} is not a number; {error if scope.values else EXAMPLES}") from None
     for name in formula.names:
         if name not in scope.values:
             advice = f"{name} has no value here; {suggestion(name, scope.values)}"
@@ -144,6 +144,8 @@ class Settings(BaseModel):
                 advice = suggestion(str(key), known)
                 if "params" in known and not advice.endswith("?"):
                     advice = "put the arguments of your class under params"
+                if key == "formula":
+                    advice = "outside params a formula stands alone, as in k: sqrt(n)"
                 if str(key).count(")") > str(key).count("("):
                     advice = "a comma has cut a formula in two, so put the formula in quotes"
                 context = {"key": key, "advice": advice}

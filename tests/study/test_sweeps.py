@@ -185,6 +185,8 @@ MISTAKES = [
     (edited("[2, 0.5]", "[n, 2*n]"), "is not a number"),
     (edited("odd(c * n^(2/(2+d)))", "max(1, c*n)"), "a comma has cut a formula in two"),
     (edited("ceil(sqrt(n) / log(n))", "max(1, n)"), "a comma has cut a formula in two"),
+    (edited("odd(c * n^(2/(2+d)))", "{formula: c*n}"), "outside params a formula stands alone"),
+    (edited("d: 2", "d: 2\n    timeout: 2 min"), "'2 min' is not a number; write one such as"),
     (edited("[0, p]", "[min(p, 1)]"), "put a formula with a comma in quotes"),
     (edited("odd(c *", "odd(cc *"), 'line 11, study "swept", key "estimators.k"'),
     (edited("odd(c *", "odd(cc *"), "cc has no value here; did you mean c?"),

@@ -90,13 +90,13 @@ class _Arrays:
         self._positions = {
             dim: {v: i for i, v in enumerate(coords[dim].tolist())} for dim in row_dims(grid.study)
         }
-        self.data = {
+        self.data: dict[str, Any] = {
             name: variable.full(tuple(len(coords[dim]) for dim in variable.dims))
             for name, variable in self._variables.items()
             if name not in OF_REPLICATES
         }
         self._places = np.zeros((*self.data["status"].shape, len(gatherer.columns), 2), np.int64)
-        self._of_rows = {name: self.data[name] for name in OF_ROWS} | {"places": self._places}
+        self._of_rows: Views = {name: self.data[name] for name in OF_ROWS} | {"places": self._places}
 
     def index(self, labels: Mapping[str, Any]) -> tuple[int, ...]:
         return tuple(self._positions[dim][label] for dim, label in labels.items())

@@ -26,7 +26,7 @@ CHUNK = 2**18
 
 class Spool:
     def __init__(self, folder: Path | None) -> None:
-        self._file = SpooledTemporaryFile(IN_MEMORY, dir=folder)  # noqa: SIM115
+        self._file = SpooledTemporaryFile(IN_MEMORY, dir=str(folder) if folder else None)  # noqa: SIM115
         self._lock = Lock()
         finalize(self, self._file.close)
 

@@ -1,27 +1,21 @@
-"""The parts of a study that may hold formulas: a family, an estimator and the label noise.
-
-An entry keeps what the user wrote, and is validated anew wherever the names in its formulas change. So a
-family or an estimator declares plain numbers with their limits, and never meets a formula.
-"""
+"""The entries of a study: its families, its estimators and its label noise."""
 
 import dataclasses
 import operator
-from abc import ABC, abstractmethod
 from functools import cache, cached_property, reduce
 from pathlib import PurePath
-from typing import Annotated, Any, ClassVar, Generic, Literal, TypeVar
+from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import (
     Field,
     PlainSerializer,
     PlainValidator,
     TypeAdapter,
-    ValidationError,
     ValidationInfo,
     create_model,
 )
 
-from fastrates.arithmetic import STANDARD_NAMES, Values
+from fastrates.arithmetic import STANDARD_NAMES
 from fastrates.estimators import ESTIMATORS
 from fastrates.estimators.base import Estimator
 from fastrates.estimators.own import OwnEstimator
@@ -30,71 +24,9 @@ from fastrates.families import FAMILIES
 from fastrates.families.base import Family
 from fastrates.families.own import OwnFamily
 from fastrates.study.cell import Cell
-from fastrates.study.document import Place
-from fastrates.study.mistakes import explain
-from fastrates.typed import Number, Settings, bound, keyword, listed, suggestion
+from fastrates.study.formulas import Entry, T
+from fastrates.typed import Number, Settings, keyword, listed, suggestion
 from fastrates.usercode.snapshot import UserClass, find_class
-
-T = TypeVar("T")
-
-
-class EntryMistake(ValueError):
-    """A mistake at a place within an entry."""
-
-    def __init__(self, place: Place, problem: str) -> None:
-        super().__init__(problem)
-        self.place = place
-
-
-class Entry(ABC, Generic[T]):
-    def __init__(self, written: Any) -> None:
-        self.written = written
-        self.names: tuple[str, ...] = ()
-        """The names in its formulas. Like `resolved`, they are known after the first call of `at`."""
-        self.resolved: Any = None
-        """Plain data with every default spelt out, and the formulas as they were written."""
-        self._results: dict[tuple[Any, ...], T] = {}
-
-    @abstractmethod
-    def _validate(self) -> tuple[T, Any]:
-        """The result, and a value from which pydantic makes its plain data."""
-
-    def at(self, values: Values) -> T:
-        if (key := tuple(map(values.get, self.names))) in self._results:
-            return self._results[key]
-        with bound(values) as scope:
-            try:
-                result, settings = self._validate()
-            except ValidationError as error:
-                place, problem = explain(error)
-                where = Cell((name, value) for name, value in values.items() if name in scope.names)
-                raise EntryMistake(place, f"at {where}, {problem}" if where else problem) from None
-        if not self._results:
-            self.names = tuple(name for name in values if name in scope.names)
-            plain = settings.model_dump(exclude_none=True) if isinstance(settings, Settings) else settings
-            self.resolved = _with_formulas(plain, self.written, scope.formulas)
-        self._results[tuple(map(values.get, self.names))] = result
-        return result
-
-
-def _with_formulas(plain: Any, written: Any, formulas: set[str]) -> Any:
-    """Put the formulas back in place of the values that they had at one point."""
-    if not _holds(written, formulas):
-        return plain
-    if isinstance(plain, dict) and isinstance(written, dict):
-        inner = {key: written[key] for key in written if _holds(written[key], formulas)}
-        return plain | {key: _with_formulas(plain.get(key), inner[key], formulas) for key in inner}
-    if isinstance(plain, list | tuple) and isinstance(written, list | tuple) and len(plain) == len(written):
-        return [_with_formulas(*pair, formulas) for pair in zip(plain, written, strict=True)]
-    return written
-
-
-def _holds(written: Any, formulas: set[str]) -> bool:
-    if isinstance(written, dict | list | tuple):
-        return any(
-            _holds(item, formulas) for item in (written.values() if isinstance(written, dict) else written)
-        )
-    return isinstance(written, str) and written in formulas
 
 
 class NamedEntry(Entry[T]):
@@ -124,7 +56,7 @@ class NamedEntry(Entry[T]):
             advice = suggestion(name, self.built_in)
             raise ValueError(f"{reference} is neither built in nor a file.py:Class; {advice}")
         super().__init__(written | {"name": name})
-        self.name = name
+        self.name = str(name)
         self._context = context | {"code": self.code}
 
 
@@ -134,9 +66,9 @@ def _plain(value: Any) -> Any:
         return {key: _plain(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
         return [_plain(item) for item in value]
-    return (
-        str(value) if isinstance(value, PurePath) else value.tolist() if hasattr(value, "tolist") else value
-    )
+    if isinstance(value, PurePath):
+        return str(value)
+    return value.tolist() if hasattr(value, "tolist") else value
 
 
 class OwnFamilySettings(OwnCode):
@@ -148,7 +80,8 @@ def _family_settings(name: str) -> type[Settings]:
     """The fields that a family adds to the base class are its keys in the study file."""
     added = dataclasses.fields(FAMILIES[name])[len(dataclasses.fields(Family)) :]
     keys: dict[str, Any] = {field.name: (field.type, field) for field in added if field.repr}
-    return create_model(FAMILIES[name].__name__, __base__=Settings, name=Literal[name], **keys)
+    keys = {"name": Literal[name]} | keys
+    return create_model(FAMILIES[name].__name__, __base__=Settings, **keys)
 
 
 class FamilyEntry(NamedEntry[dict[str, Any]]):

@@ -12,7 +12,8 @@ from fastrates.families.base import NoSuchMember
 from fastrates.study import limits
 from fastrates.study.cell import Cell
 from fastrates.study.document import Document, Place
-from fastrates.study.entries import Entry, EntryMistake, FamilyEntry
+from fastrates.study.entries import FamilyEntry
+from fastrates.study.formulas import Entry, EntryMistake
 from fastrates.study.grid import Grid, Row, oracle_label
 from fastrates.study.jobs import FAR_SIZES, Curve
 from fastrates.study.model import Study, StudyFile, refuse_repeats

@@ -1,0 +1,77 @@
+"""An entry is a part of a study that may hold formulas.
+
+It keeps what the user wrote, and is validated anew wherever the names in its formulas change. So a family or
+an estimator declares plain numbers with their limits, and never meets a formula.
+"""
+
+from abc import ABC, abstractmethod
+from typing import Any, Generic, TypeVar
+
+from pydantic import ValidationError
+
+from fastrates.arithmetic import Values
+from fastrates.study.cell import Cell
+from fastrates.study.document import Place
+from fastrates.study.mistakes import explain
+from fastrates.typed import Settings, bound
+
+T = TypeVar("T")
+
+
+class EntryMistake(ValueError):
+    """A mistake at a place within an entry."""
+
+    def __init__(self, place: Place, problem: str) -> None:
+        super().__init__(problem)
+        self.place = place
+
+
+class Entry(ABC, Generic[T]):
+    def __init__(self, written: Any) -> None:
+        self.written = written
+        self.names: tuple[str, ...] = ()
+        """The names in its formulas. Like `resolved`, they are known after the first call of `at`."""
+        self.resolved: Any = None
+        """Plain data with every default spelt out, and the formulas as they were written."""
+        self._results: dict[tuple[Any, ...], T] = {}
+
+    @abstractmethod
+    def _validate(self) -> tuple[T, Any]:
+        """The result, and a value from which pydantic makes its plain data."""
+
+    def at(self, values: Values) -> T:
+        if (key := tuple(map(values.get, self.names))) in self._results:
+            return self._results[key]
+        with bound(values) as scope:
+            try:
+                result, settings = self._validate()
+            except ValidationError as error:
+                place, problem = explain(error)
+                where = Cell((name, value) for name, value in values.items() if name in scope.names)
+                raise EntryMistake(place, f"at {where}, {problem}" if where else problem) from None
+        if not self._results:
+            self.names = tuple(name for name in values if name in scope.names)
+            plain = settings.model_dump(exclude_none=True) if isinstance(settings, Settings) else settings
+            self.resolved = _with_formulas(plain, self.written, scope.formulas)
+        self._results[tuple(map(values.get, self.names))] = result
+        return result
+
+
+def _with_formulas(plain: Any, written: Any, formulas: set[str]) -> Any:
+    """Put the formulas back in place of the values that they had at one point."""
+    if not _holds(written, formulas):
+        return plain
+    if isinstance(plain, dict) and isinstance(written, dict):
+        inner = {key: written[key] for key in written if _holds(written[key], formulas)}
+        return plain | {key: _with_formulas(plain.get(key), inner[key], formulas) for key in inner}
+    if isinstance(plain, list | tuple) and isinstance(written, list | tuple) and len(plain) == len(written):
+        return [_with_formulas(*pair, formulas) for pair in zip(plain, written, strict=True)]
+    return written
+
+
+def _holds(written: Any, formulas: set[str]) -> bool:
+    if isinstance(written, dict):
+        written = list(written.values())
+    if isinstance(written, list | tuple):
+        return any(_holds(item, formulas) for item in written)
+    return isinstance(written, str) and written in formulas
