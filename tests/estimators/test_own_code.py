@@ -13,6 +13,7 @@ from fastrates.simulation.measurement import POINT_COLUMNS
 from fastrates.simulation.replicates import Simulator
 from fastrates.simulation.streams import Replicate
 from fastrates.simulation.trials import family_problem
+from fastrates.study.loading import load_project
 
 MIXTURE = """
     import numpy as np
@@ -184,6 +185,11 @@ def test_moving_a_file_or_changing_its_line_ends_keeps_its_jobs(own):
         CUT.replace("\n", "\r\n").replace("    class", "class").replace("        def", "    def"), "b/b.py"
     )
     assert job_of(estimators=own(CUT)).key == job_of(estimators=moved).key
+
+
+def test_a_family_need_not_take_or_declare_alpha_and_beta(own):
+    study = {"name": "s", "family": own(MIXTURE.replace("alpha, beta, ", "")), "d": 2, "n": 100}
+    assert family_problem(load_project(None, {"studies": [study]}).grids[0].jobs[0].family) is None
 
 
 def test_a_family_may_declare_that_it_has_no_such_member(own):

@@ -14,7 +14,7 @@ from fastrates.usercode import fingerprints
 from fastrates.usercode.building import built_family
 from fastrates.usercode.sessions import SESSIONS
 from fastrates.usercode.snapshot import find_class
-from fastrates.usercode.tracking import observed, outdated, refresh
+from fastrates.usercode.tracking import merged, observed, outdated, refresh
 
 STUDY = {"family": "margin", "alpha": 1, "beta": 1, "d": 1, "n": 50, "replicates": 3}
 HEAD = """
@@ -184,6 +184,14 @@ def test_a_file_that_is_edited_while_in_use_never_passes_as_current(rule, write)
     for text in ("0.875", "0.25"):
         write("cut.txt", text)
         assert outdated(observed([code]), [code]) == ["file:./cut.txt"]
+
+
+def test_results_from_before_and_after_an_edit_never_pass_as_current_together(rule):
+    code, parts = rule("return read('cut.txt')"), []
+    for _ in range(2):
+        refresh([code]), answer(code), parts.append(observed([code])), edit("cut.txt")
+    assert outdated(parts[1], [code]) == []
+    assert outdated(merged(parts), [code]) == ["file:./cut.txt"]
 
 
 def test_a_run_ends_with_the_new_numbers_of_a_file_that_was_edited_while_it_ran(rule):

@@ -23,7 +23,7 @@ from fastrates.simulation.replicates import ReplicateFailed, Simulator
 from fastrates.simulation.streams import sample_checksum
 from fastrates.storage.blocks import Block, joined
 from fastrates.study.jobs import Curve, Job
-from fastrates.usercode.tracking import observed
+from fastrates.usercode.tracking import merged, observed
 
 CHECKPOINT_SECONDS = 30
 """After this long a task returns what it has, however little, so that it can be stored."""
@@ -109,7 +109,7 @@ def compute_split(task: Task, evaluate: Callable[[Any], Any]) -> Computed:
         outcome = _failure(error)
     known = {task.replicates.start: outcome}
     done = evaluate(delayed(partial(compute, task._replace(replicates=task.replicates[:1]), known))())
-    return done._replace(block=replace(done.block, reads=done.block.reads | before))
+    return done._replace(block=replace(done.block, reads=merged([before, done.block.reads])))
 
 
 def _reads(job: Job) -> dict[str, str]:

@@ -93,7 +93,7 @@ def family_problem(family: OwnFamily, reload: bool = True, has_margin: bool = Tr
 
 def _margin_problem(alpha: float, distances: Floats) -> str | None:
     """Hill's estimate of α from the smallest |g|, which has to be far off at two depths to count."""
-    if alpha == 0 or len(distances) <= 400:
+    if alpha == 0 or np.isnan(alpha) or len(distances) <= 400:
         return None
     for depth in (50, 400):
         spread = np.log(distances[depth] / distances[:depth]).mean()

@@ -18,6 +18,7 @@ import numpy as np
 from fastrates.arrays import Floats
 from fastrates.storage.output import FORMAT_VERSION, check_format, write_whole
 from fastrates.study.jobs import Curve, Job, digest
+from fastrates.usercode.tracking import merged
 
 _PACKAGES = ("fastrates", "numpy", "scipy", "numba", "dask", "xarray", "zarr", "snakemake", "scikit-learn")
 _NOTES = ("failures", "timeouts", "warned", "samples")
@@ -67,9 +68,10 @@ class Block:
 def joined(blocks: list[Block]) -> Block:
     """One block from several that follow each other."""
     notes: dict = {
-        name: {key: value for block in blocks for key, value in (getattr(block, name) or {}).items()}
-        for name in (*_NOTES, "reads")
+        name: {key: value for block in blocks for key, value in getattr(block, name).items()}
+        for name in _NOTES
     }
+    notes["reads"] = merged(block.reads for block in blocks)
     return replace(blocks[0], values=np.concatenate([block.values for block in blocks]), **notes)
 
 

@@ -24,16 +24,23 @@ _PATH_IN_QUOTES = re.compile(r"""["'](~?/[^"'{*\n]+)""")
 
 def observed(codes: Iterable[UserClass]) -> dict[str, str]:
     """All that some classes have read or imported in this process so far, with its fingerprints."""
-    found: dict[str, str] = {}
+    found = []
     for code, anchor in _anchors(codes).items():
-        changed = {f"file:{path}": CHANGED for path, value in code.inputs if tree_content(path) != value}
+        found += [{f"file:{path}": CHANGED} for path, value in code.inputs if tree_content(path) != value]
         if session := _sessions().get(code):
             for kind, path, value in session.reads.inputs():
-                for place in [path] if kind == "library" else _places(path, session, anchor):
-                    name = f"{kind}:{place}"
-                    found[name] = value if found.get(name, value) == value else CHANGED
-        found |= changed
-    return dict(sorted(found.items()))
+                places = [path] if kind == "library" else _places(path, session, anchor)
+                found.append({f"{kind}:{place}": value for place in places})
+    return merged(found)
+
+
+def merged(observations: Iterable[Mapping[str, str] | None]) -> dict[str, str]:
+    """The reads of results that are joined. A name on which two of them differ has changed."""
+    whole: dict[str, str] = {}
+    for observation in observations:
+        for name, value in (observation or {}).items():
+            whole[name] = value if whole.get(name, value) == value else CHANGED
+    return dict(sorted(whole.items()))
 
 
 def outdated(observed: Mapping[str, str], codes: Iterable[UserClass]) -> list[str]:
