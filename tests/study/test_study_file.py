@@ -211,7 +211,7 @@ def test_the_study_file_may_stand_anywhere_among_the_options(words, capsys):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ("-F", "chosen by their content"),
+        ("-F", "never recomputed"),
         ("--cores abc", "snakemake --help"),
         ("-k what", "what is not an option"),
     ],

@@ -12,9 +12,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastrates.arrays import Floats
+from fastrates.results.verdicts import FAILING
 
 FOLDS = 21
-MOST_FAILED = 0.01
 
 
 class Choice(NamedTuple):
@@ -36,7 +36,7 @@ def choose(risks: Floats) -> Choice:
         part = risks[:, fold::folds]
         sums[fold], sizes[fold] = np.nansum(part, axis=1), np.isfinite(part).sum(axis=1)
     # The survivors of a tuning that often fails may flatter it.
-    sound = sizes.sum(axis=0) >= min((1 - MOST_FAILED) * count, sizes.sum(axis=0).max())
+    sound = sizes.sum(axis=0) >= min((1 - FAILING) * count, sizes.sum(axis=0).max())
 
     def best_on(used: NDArray[np.intp]) -> NDArray[np.intp]:
         size = sizes[used].sum(axis=0)
