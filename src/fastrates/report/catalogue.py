@@ -1,12 +1,19 @@
 """The names of the files that report a study, with its figures in the order of the page."""
 
 SUMMARY = "summary.txt"
-TABLES = (SUMMARY, "rates.csv", "rates.md", "rates.tex", "ratios.csv")
+TABLES = (
+    SUMMARY,
+    "ratios.csv",
+    *(f"{name}.{suffix}" for name in ("rates", "risks", "differences") for suffix in ("csv", "md", "tex")),
+)
 """Every study has all of these."""
 
 CAPTIONS = {
-    "risk": "Mean excess risk against n, with 95% bands.",
-    "exponents": "Measured exponents, with 95% intervals, against those of the theory.",
+    "risk": "Mean excess risk against n, with 95% bands. A line of the theory gives a slope, and no level.",
+    "sweep": "Mean excess risk against a swept value, with 95% bands.",
+    "ratio": "One estimator's mean excess risk over another's on the same samples, with paired 95% bands.",
+    "sweep_ratio": "Mean excess risk over that at the first swept value, with paired 95% bands.",
+    "exponents": "Measured exponents, with 95% intervals, beside those of the theory.",
     "local_slopes": "The exponent between neighbouring sample sizes, with 95% intervals.",
     "prediction": "The risk predicted without simulation, through the measurements and on to n = 10¹².",
     "regimes": "The verdict of each cell, over the regimes of the plug-in rule.",
@@ -15,7 +22,7 @@ CAPTIONS = {
     "inequalities": "The excess risk between its bounds. The gap to each is its slack.",
     "sample": "The first sample of a job, with the Bayes boundary and the fitted one.",
 }
-_MOST_FILES = {"risk": 10, "local_slopes": 5}
+_MOST_FILES = {"risk": 20, "local_slopes": 10, "sweep": 4, "exponents": 4, "regimes": 2, "ratio": 2}
 
 
 def file_names(kind: str) -> list[str]:

@@ -3,13 +3,12 @@
 import csv
 import io
 import re
-from collections.abc import Iterable
 from typing import Any
 
-from fastrates.report.wording import Record
+import pandas as pd
 
 # A spreadsheet would run such a cell as a formula. A leading apostrophe marks it as text.
-_FORMULA = re.compile(r"^(?='*[=+\-@])")
+_FORMULA = re.compile(r"^(?='*[=+\-@\t\r])")
 
 
 def _cell(value: Any) -> Any:
@@ -18,8 +17,12 @@ def _cell(value: Any) -> Any:
     return "" if value != value else value
 
 
-def csv_table(columns: Iterable[str], records: Iterable[Record]) -> str:
+def csv_table(table: pd.DataFrame) -> str:
+    """Every file has the columns alpha and beta, which are blank where the family has none."""
+    columns = [name for name in table.columns if name not in ("alpha", "beta")]
+    at = columns.index("d")
+    table = table.reindex(columns=[*columns[:at], "alpha", "beta", *columns[at:]])
     writer = csv.writer(text := io.StringIO(), lineterminator="\n")
-    writer.writerow(columns)
-    writer.writerows(map(_cell, record.values()) for record in records)
+    writer.writerow(table.columns)
+    writer.writerows(map(_cell, row) for row in table.itertuples(index=False))
     return text.getvalue()

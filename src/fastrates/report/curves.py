@@ -1,164 +1,209 @@
-"""Figures with a panel for each cell: risk against n, its prediction, and its local slopes."""
+"""Figures of a row against n: its risk, its prediction, and its local slopes."""
 
 from collections import defaultdict
-from itertools import pairwise
+from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
-from fastrates.report.style import DASH_DOT, PREDICTED, THEORY, Panel, Subject
-from fastrates.report.wording import METRIC_NAMES, cell_title
-from fastrates.results.fits import Fit
-from fastrates.results.means import LogMeans, fittable
-from fastrates.results.series import Series
+from fastrates.arrays import Floats
+from fastrates.report.panels import Group, Trace, grouped
+from fastrates.report.style import DASH_DOT, PREDICTED, THEORY, Look, Panel
+from fastrates.report.subject import Subject
+from fastrates.report.wording import METRIC_NAMES, fixed, listed, rate, significant
+from fastrates.results.series import Means, Series
+
+_THEORIES = {"theorem": "theorem for", "minimax": "minimax, for", "expect": "expected of", "": "theory of"}
 
 
-def cells(subject: Subject) -> list[list[Series]]:
-    grouped = defaultdict(list)
-    for series in subject.series:
-        if not np.isnan(series[subject.metric]).all():
-            grouped[series.cell].append(series)
-    return list(grouped.values())
+def _groups(subject: Subject, wanted: Callable[[Series], Any]) -> list[Group]:
+    return grouped(subject, (Trace(series) for series in subject.series if wanted(series)))
 
 
-def predicted_cells(subject: Subject) -> list[list[Series]]:
-    groups = ([series for series in group if _is_predicted(subject, series)] for group in cells(subject))
-    return [group for group in groups if group]
+def measured_groups(subject: Subject) -> list[Group]:
+    return _groups(subject, lambda series: series.means(subject.metric).count.any())
 
 
-def sloped_cells(subject: Subject) -> list[list[Series]]:
-    return [
-        group for group in cells(subject) if any(fittable(s.draws(subject.metric)).sum() > 1 for s in group)
-    ]
+def predicted_groups(subject: Subject) -> list[Group]:
+    return _groups(subject, lambda series: _is_predicted(subject, series))
+
+
+def sloped_groups(subject: Subject) -> list[Group]:
+    return _groups(subject, lambda series: np.isfinite(series.slopes(subject.metric)[0]).any())
 
 
 def _is_predicted(subject: Subject, series: Series) -> bool:
     return subject.metric == "excess_risk" and bool((series["predicted_risk"] > 0).any())
 
 
-def _positive(values: np.ndarray) -> np.ndarray:
+def _positive(values: Floats) -> Floats:
     return np.where(values > 0, values, np.nan)
 
 
-def _measured(subject: Subject, panel: Panel, series: Series) -> None:
-    """Means with their band. Too few nonzero replicates give an open marker, and none at all a bound."""
-    draws, look = series.draws(subject.metric), subject.looks[series.label]
-    mean, firm = series.mean(subject.metric), fittable(draws)
-    panel.plot(series.n[firm], mean[firm], series.label, **look)
-    if firm.any():
-        _, low, high = LogMeans(draws[firm]).each()
-        # A band that rests on a handful of replicates can be vast, and must not set the scale.
-        low, high = low.clip(mean[firm] / 30), high.clip(max=mean[firm] * 30)
-        panel.axes.fill_between(series.n[firm], low, high, color=look["color"], alpha=0.2, linewidth=0)
-    if (sparse := ~firm & (mean > 0)).any():
-        panel.plot(series.n[sparse], mean[sparse], linestyle="", markerfacecolor="none", **look)
+def band(
+    panel: Panel, x: Floats, values: Floats, ends: tuple[Floats, Floats], label: str, look: Look
+) -> None:
+    """A curve with its intervals, on a logarithmic axis."""
+    # An interval that rests on a handful of replicates can be vast, and must not set the scale.
+    low, high = ends[0].clip(values / 30), ends[1].clip(max=values * 30)
+    panel.plot(x, values, label, **look)
+    if len(x) > 1:
+        panel.axes.fill_between(x, low, high, color=look["color"], alpha=0.2, linewidth=0)
+    else:
+        panel.axes.vlines(x, low, high, color=look["color"], linewidth=0.8)
+
+
+def draw_means(panel: Panel, x: Floats, means: Means, label: str, look: Look) -> None:
+    """Too few nonzero replicates give an open marker, and none at all a bound."""
+    firm = ~np.isnan(means.low)
+    band(panel, x[firm], means.value[firm], (means.low[firm], means.high[firm]), label, look)
+    if (sparse := ~firm & (means.value > 0)).any():
+        panel.plot(x[sparse], means.value[sparse], linestyle="", markerfacecolor="none", **look)
         panel.explain("few nonzero replicates", linestyle="", marker="o", markerfacecolor="none")
-    if (zero := mean == 0).any():
-        bounds = series.upper_bound(subject.metric)[zero]
-        bound: dict = {"linestyle": "", "marker": "v", "markersize": 6, "markerfacecolor": "none"}
-        panel.plot(series.n[zero], bounds, color=look["color"], **bound)
-        for n, top in zip(series.n[zero], bounds, strict=True):
+    if (zero := means.value == 0).any():
+        bound: Look = {"linestyle": "", "marker": "v", "markersize": 6, "markerfacecolor": "none"}
+        panel.plot(x[zero], means.upper_bound[zero], color=look["color"], **bound)
+        for at, top in zip(x[zero], means.upper_bound[zero], strict=True):
             # The mean lies anywhere from the bound down to zero, so a line runs on to the axis.
             line = {"arrowstyle": "-", "color": look["color"], "linewidth": 0.6, "shrinkB": 0}
-            panel.axes.annotate("", (n, 0), (n, top), ("data", "axes fraction"), "data", arrowprops=line)
+            panel.axes.annotate("", (at, 0), (at, top), ("data", "axes fraction"), "data", arrowprops=line)
         panel.explain("all zero: 95% upper bound", **bound)
 
 
-def _frame(subject: Subject, panel: Panel, series: Series, semi_log: bool = False) -> None:
+def is_exponential(subject: Subject, group: Group) -> bool:
+    return any(subject.record(trace.series)["model"] == "exponential" for trace in group.traces)
+
+
+def _measured(subject: Subject, panel: Panel, group: Group, semi_log: bool = False) -> None:
     panel.axes.set(xscale="linear" if semi_log else "log", yscale="log", xlabel="sample size n")
-    panel.axes.set(ylabel=METRIC_NAMES[subject.metric], title=cell_title(*series.cell.values()))
+    panel.axes.set(ylabel=METRIC_NAMES[subject.metric], title=group.title)
+    for trace in group.traces:
+        draw_means(panel, trace.series.n, trace.series.means(subject.metric), trace.legend, trace.look)
 
 
-def risk(subject: Subject, panel: Panel, group: list[Series]) -> None:
-    _frame(subject, panel, group[0], any(subject.record(s)["model"] == "exponential" for s in group))
-    for series in group:
-        _measured(subject, panel, series)
-    if group[0].landmarks and subject.metric == "excess_risk":
-        panel.plot(group[0].n, group[0]["chance"], "chance", color="black", **DASH_DOT)
-        panel.plot(group[0].n, group[0]["floor"], "floor", color="black", **THEORY)
+def whose(subject: Subject, group: Group, owners: list[Trace]) -> tuple[str, Any]:
+    """The names of the curves that a line belongs to, and its colour, which is black if they are several."""
+    partly = {trace.series.label for trace in group.traces if trace not in owners}
+    whole = [
+        t.series.entry for t in owners if not subject.oracle_of(t.series) and t.series.label not in partly
+    ]
+    # An oracle goes without saying beside its estimator.
+    named = [t for t in owners if not (subject.oracle_of(t.series) and t.series.entry in whole)]
+    names = dict.fromkeys(t.legend if t.series.label in partly else subject.name(t.series) for t in named)
+    text = "all curves" if len(names) > 1 and not partly else listed(names)
+    return text, owners[0].look["color"] if len(owners) == 1 else "black"
+
+
+def _theories(subject: Subject, group: Group) -> list[tuple[float, list[Trace], str, Look]]:
+    """Each exponent of the theory, with the curves that it is for, what to call it, and its look."""
+    owners = defaultdict(list)
+    for trace in group.traces:
+        if np.isfinite((record := subject.record(trace.series))["theory"]):
+            owners[round(record["theory"], 9), record["theory_source"]].append(trace)
+    lines = []
+    for (exponent, source), traces in owners.items():
+        names, colour = whose(subject, group, traces)
+        dashes = {"color": colour, "dashes": (4, 1.6, *(1, 1.6) * len(lines)), "linewidth": 1}
+        lines.append((exponent, traces, f"{_THEORIES[source]} {names}", dashes))
+    return lines
+
+
+def _below(subject: Subject, traces: list[Trace], shape: Floats) -> Floats:
+    """A multiple of exp(shape) that runs just under these curves."""
+    logs = np.log([_positive(trace.series.means(subject.metric).value) for trace in traces])
+    return np.exp(shape + np.fmin.reduce(logs - shape, axis=None)) / 1.3
+
+
+def risk(subject: Subject, panel: Panel, group: Group) -> None:
+    _measured(subject, panel, group, is_exponential(subject, group))
+    first, n = group.traces[0].series, group.traces[0].series.n
+    if first.landmarks and subject.metric == "excess_risk":
+        for (name, values), style in zip(first.landmarks.items(), (THEORY, DASH_DOT), strict=True):
+            panel.plot(n, values, name, color="black", **style)
         return
-    _guides(subject, panel, group)
-    for series in group:
-        if _is_predicted(subject, series):
-            colour = subject.looks[series.label]["color"]
-            panel.plot(series.n, _positive(series["predicted_risk"]), color=colour, **PREDICTED)
-            panel.explain("predicted", **PREDICTED)
+    for exponent, traces, name, style in _theories(subject, group) if len(n) > 1 else ():
+        panel.plot(n, _below(subject, traces, -exponent * np.log(n)), **style)
+        panel.key(f"slope {fixed(-exponent, 2)}: {name}", **style)
+    if not group.along:
+        for trace in group.traces:
+            _own_lines(subject, panel, trace)
 
 
-def _guides(subject: Subject, panel: Panel, group: list[Series]) -> None:
-    """Each fitted exp(−cn), and a line for each exponent of the theory, just above its curves."""
-    levels: dict[float, float] = {}
-    for series in group:
-        record, logs = subject.record(series), np.log(_positive(series.mean(subject.metric)))
-        if record["model"] == "exponential" and not np.isnan(record["rate"]):
-            n = series.n[series.n <= record["n_max"]]
-            level = float(np.nanmean(logs[: len(n)] + record["rate"] * n))
-            panel.plot(n, np.exp(level - record["rate"] * n), "fitted exp(−cn)", color="black", **DASH_DOT)
-        elif np.isfinite(theory := record["theory"]) and np.isfinite(logs).any():
-            level = float(np.nanmean(logs + theory * np.log(series.n)))
-            levels[theory] = max(level, levels.get(theory, level))
-    for theory, level in levels.items():
-        n = group[0].n
-        line = 1.4 * np.exp(level) * n**-theory
-        panel.plot(n, line, "slope of the theory", color="black", **THEORY)
-        label = panel.axes.annotate(f"−{theory:.2f}", (n[-1], line[-1]), (2, 0), textcoords="offset points")
-        label.set(fontsize=7, verticalalignment="center")
-        panel.axes.set_xmargin(0.1)
+def no_results(subject: Subject, panel: Panel, _: None) -> None:
+    skipped = all(series.skipped for series in subject.series)
+    why = "the family has no member in any cell" if skipped else "no replicate has finished"
+    panel.axes.text(0.5, 0.5, f"No results: {why}.", ha="center")
+    panel.axes.set_axis_off()
 
 
-def _predicted_curve(series: Series) -> tuple[np.ndarray, np.ndarray]:
+def _own_lines(subject: Subject, panel: Panel, trace: Trace) -> None:
+    """What is fitted to one curve or known of it: exp(−cn), the limit of c or of the risk, the prediction."""
+    series, record, colour = trace.series, subject.record(trace.series), {"color": trace.look["color"]}
+    if record["model"] == "exponential" and not np.isnan(record["rate"]):
+        used = (record["n_min"] <= series.n) & (series.n <= record["n_max"])
+        n, logs = series.n[used], np.log(_positive(series.means(subject.metric).value[used]))
+        panel.plot(
+            n, np.exp(np.nanmean(logs + record["rate"] * n) - record["rate"] * n), **colour, **DASH_DOT
+        )
+        panel.key(f"c = {rate(record, 'rate')}: fit of exp(−cn) to {trace.legend}", **colour, **DASH_DOT)
+        if record["c_limit"] > 0:
+            panel.plot(n, np.exp(logs[-1] + record["c_limit"] * (n[-1] - n)), color="black", **THEORY)
+            panel.key(
+                f"c = {rate(record, 'c_limit')}: exact limit for {trace.legend}", color="black", **THEORY
+            )
+    if record["limit"] > 0:
+        panel.plot(series.n[[0, -1]], [record["limit"]] * 2, **colour, **DASH_DOT)
+        panel.key(f"{significant(record['limit'], 2)}: limit of {trace.legend}", **colour, **DASH_DOT)
+    if _is_predicted(subject, series):
+        panel.plot(series.n, _positive(series["predicted_risk"]), **colour, **PREDICTED)
+        panel.explain("predicted", **PREDICTED)
+
+
+def _predicted_curve(series: Series) -> tuple[Floats, Floats]:
     beyond = series["n_far"] > 2 * series.n[-1]
     risks = np.r_[series["predicted_risk"], series["extrapolated_risk"][beyond]]
     return np.r_[series.n, series["n_far"][beyond]], _positive(risks)
 
 
-def prediction(subject: Subject, panel: Panel, group: list[Series]) -> None:
-    _frame(subject, panel, group[0])
-    for series in group:
-        _measured(subject, panel, series)
-    curves = [(series, *_predicted_curve(series)) for series in group]
-    for series, n, risks in curves:
-        panel.plot(n, risks, color=subject.looks[series.label]["color"], **PREDICTED)
-    panel.axes.set_ylim(
-        panel.axes.get_ylim()
-    )  # the theory's line is anchored far out, and may start very high
-    for series, n, risks in curves:
-        line = risks[-1] * (n / n[-1]) ** -subject.record(series)["theory"]
-        panel.plot(n, line, color=subject.looks[series.label]["color"], alpha=0.6, **THEORY)
+def prediction(subject: Subject, panel: Panel, group: Group) -> None:
+    _measured(subject, panel, group)
+    curves = {trace: _predicted_curve(trace.series) for trace in group.traces}
+    for trace, curve in curves.items():
+        panel.plot(*curve, color=trace.look["color"], **PREDICTED)
     panel.explain("predicted", **PREDICTED)
-    panel.explain("slope of the theory", **THEORY)
+    # A line of the theory is anchored far out and may start very high, so it must not set the scale.
+    panel.axes.set_ylim(panel.axes.get_ylim())
+    for exponent, traces, name, style in _theories(subject, group):
+        n, end = curves[traces[0]][0], np.fmin.reduce([curves[trace][1][-1] for trace in traces])
+        panel.plot(n, end / 2 * (n / n[-1]) ** -exponent, **style)
+        panel.key(f"slope {fixed(-exponent, 2)}: {name}", **style)
 
 
-def local_slopes(subject: Subject, panel: Panel, group: list[Series]) -> None:
-    panel.axes.set(
-        xscale="log",
-        xlabel="sample size n",
-        ylabel="local exponent",
-        title=cell_title(*group[0].cell.values()),
-    )
+def local_slopes(subject: Subject, panel: Panel, group: Group) -> None:
+    panel.axes.set(xscale="log", xlabel="sample size n", ylabel="local exponent", title=group.title)
     shown = []
-    for series in group:
-        look, firm = subject.looks[series.label], fittable(series.draws(subject.metric))
-        if firm.sum() < 2:
-            continue
-        fit = Fit(series.n[firm], LogMeans(series.draws(subject.metric)[firm]), exponential=False)
-        slope, low, high = np.array([fit.rate_on(slice(i, j + 1)) for i, j in pairwise(range(firm.sum()))]).T
-        middles = np.sqrt(fit.n[1:] * fit.n[:-1])
-        panel.plot(middles, slope, series.label, **look)
-        panel.axes.vlines(middles, low, high, color=look["color"], linewidth=0.7)
+    for trace in group.traces:
+        series, colour = trace.series, trace.look["color"]
+        firm = ~np.isnan(series.means(subject.metric).low)
+        slope, low, high = series.slopes(subject.metric)[:, firm][:, 1:]
+        panel.plot(middles := _middles(series.n[firm]), slope, trace.legend, **trace.look)
+        panel.axes.vlines(middles, low, high, color=colour, linewidth=0.7)
         shown += [*slope]
-        record = subject.record(series)
-        if np.isfinite(record["theory"]):
-            panel.axes.axhline(record["theory"], color="black", **THEORY)
-            panel.explain("theory", color="black", **THEORY)
-            shown.append(record["theory"])
-        if _is_predicted(subject, series):
+        if _is_predicted(subject, series) and not group.along:
             n, risks = _predicted_curve(series)
             # The far slopes explain a miss. Otherwise they would only squeeze the measurements aside.
-            near = slice(
-                None if record["verdict"] in ("preasymptotic", "faster", "slower") else len(series.n)
-            )
+            missed = subject.record(series)["verdict"] in ("preasymptotic", "faster", "slower")
+            near = slice(None if missed else len(series.n))
             slopes = -np.diff(np.log(risks[near])) / np.diff(np.log(n[near]))
-            panel.plot(np.sqrt(n[near][1:] * n[near][:-1]), slopes, color=look["color"], **PREDICTED)
+            panel.plot(_middles(n[near]), slopes, color=colour, **PREDICTED)
             panel.explain("predicted", **PREDICTED)
-            shown += [*slopes[np.isfinite(slopes)]]
-    panel.axes.set_ylim(min(shown) - 0.15, max(shown) + 0.15)
+            shown += [*slopes]
+    for exponent, _, name, style in _theories(subject, group):
+        panel.axes.axhline(exponent, **style)
+        panel.key(f"{fixed(exponent, 2)}: {name}", **style)
+        shown.append(exponent)
+    panel.axes.set_ylim(np.nanmin(shown) - 0.08, np.nanmax(shown) + 0.08)
+
+
+def _middles(n: Floats) -> Floats:
+    return np.sqrt(n[1:] * n[:-1])

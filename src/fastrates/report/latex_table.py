@@ -1,87 +1,110 @@
-"""The rates of the excess risk as a tabular that needs only the booktabs package."""
+"""Tables that need only the booktabs package, and fit the text of a plain article.
+
+A table too wide takes smaller type, and then moves its leading columns into headings between the rows.
+One too long for a page is cut into several, between which the page may break.
+"""
 
 import re
-from collections.abc import Iterable, Iterator
-from math import isnan, nan
+from collections.abc import Iterator
+from itertools import groupby, product
+from math import ceil
+from string import ascii_lowercase
 
-from pylatexenc.latexencode import unicode_to_latex
+from fastrates.report.latex_text import latex_label, latex_number, latex_prose
+from fastrates.report.table import Line, Table
 
-from fastrates.report.wording import MISSING, Record, readable
-
-_HEADINGS = {
-    "estimator": "Estimator",
-    "α": r"$\alpha$",
-    "β": r"$\beta$",
-    "d": "$d$",
-    "rate": "Rate",
-    "95% interval": r"95\% interval",
-    "drift": "Drift",
-    "theory": "Theory",
-    "verdict": "Verdict",
-}
-_MATH = {"∞": r"\infty", "exp(−cn)": "e^{-cn}"}
+TEXT_WIDTH = 345
+"""Of the class `article`, in points, as are the other lengths."""
+_CHARACTER = {r"\small": 4.65, r"\footnotesize": 4.3, r"\scriptsize": 4.0}
+"""The width of a digit in each size."""
+_GAP = 6
+MOST_LINES = 42
 
 
-def latex_table(records: list[Record], positions: list[float], partial: bool) -> str:
-    """With `positions`, one for each curve, the theory is a floor's slope and the table says so."""
-    headings = _HEADINGS | ({"position": "Position"} if positions else {})
-    risks = [record for record in records if record["metric"] == "excess_risk"]
-    curves = zip(risks, positions or [nan] * len(risks), strict=True)
-    shown = [(record, position) for record, position in curves if record["verdict"] != "skipped"]
-    notes = _notes([record for record, _ in shown], bool(positions), partial)
-    lines = [
-        r"% Needs \usepackage{booktabs}.",
-        rf"\begin{{tabular}}{{lrrrrcrrl{'r' if positions else ''}}}",
-        r"\toprule",
-        " & ".join(headings.values()) + r" \\",
-        r"\midrule",
-        *(" & ".join(_row(record, position, headings)) + r" \\" for record, position in shown),
-        r"\bottomrule",
-        *(rf"\multicolumn{{{len(headings)}}}{{l}}{{\footnotesize {note}}} \\" for note in notes),
-        r"\end{tabular}",
-    ]
-    return "\n".join(lines) + "\n"
+def latex_table(table: Table) -> str:
+    if not table.lines:
+        return "% This study has no such table.\n"
+    folded, size = _fitting(table)
+    align = "".join("r" if right else "l" for right in table.flush_right[folded:])
+    across = rf"\multicolumn{{{len(align)}}}{{@{{}}p{{\linewidth}}@{{}}}}"
+    headings = [*map(_heading, table.headings)]
+    headings[1 : 1 + len(table.lines[0].place)] = map(latex_prose, table.lines[0].place)
+    head = ["\\toprule", " & ".join(headings[folded:]) + r" \\", "\\midrule"]
+
+    footnotes, pages = table.footnotes, list(_pages(table, folded))
+    bodies = [[*head, *_body(page, folded, footnotes, across), "\\bottomrule"] for page in pages]
+    used = _height(pages[-1], folded)
+    notes = [("", " ".join([f"{table.title}.", *table.terms]))]
+    for mark, text in notes + [(_marks([number]), note) for note, number in footnotes.items()]:
+        if (used := used + (height := 0.9 * ceil(len(text) / 85))) > MOST_LINES:
+            bodies.append([])
+            used = height
+        bodies[-1].append(rf"{across}{{\footnotesize {mark}{latex_prose(text)}}} \\")
+
+    opening = rf"\noindent{{{size}\setlength{{\tabcolsep}}{{{_GAP // 2}pt}}%"
+    begin = rf"\begin{{tabular*}}{{\linewidth}}{{@{{\extracolsep{{\fill}}}}{align}@{{}}}}"
+    parts = ("\n".join([opening, begin, *body, r"\end{tabular*}}"]) for body in bodies)
+    return "% Needs \\usepackage{booktabs}.\n" + "\n\n\\medskip\n".join(parts) + "\n"
 
 
-def _has_reservation(record: Record) -> bool:
-    """The position has a column. Any other remark could change how a reader takes the verdict."""
-    return any(not remark.startswith("it stands") for remark in record["reason"].split("; ")[1:])
+def _heading(name: str) -> str:
+    return latex_prose(name[0].upper() + name[1:] if len(name.split()[0]) > 1 else name)
 
 
-def _row(record: Record, position: float, keys: Iterable[str]) -> list[str]:
-    texts = readable(record) | {"position": MISSING if isnan(position) else f"{position:z.2f}"}
-    cells = {key: _cell(key, texts[key]) for key in keys}
-    if _has_reservation(record):
-        cells["verdict"] += r"$^\dagger$"
-    return list(cells.values())
+def _width(text: str) -> float:
+    """In digits, and rather too much than too little."""
+    narrow, wide = len(re.findall(r"[.,\[\] il⁻⁰¹²³⁴-⁹]", text)), len(re.findall(r"[A-Zmw−=±·×<%]", text))
+    return (
+        len(text) - 0.4 * narrow + 0.65 * wide + 7 * len(re.findall("[\u0400-\u1fff\u2300-\U0010ffff]", text))
+    )
 
 
-def _notes(records: list[Record], has_floor: bool, partial: bool) -> Iterator[str]:
-    if partial:
-        yield "Partial results."
-    if fitted := [record for record in records if record["n_max"]]:
-        low, high = min(r["n_min"] for r in fitted), max(r["n_max"] for r in fitted)
-        replicates = min(record["replicates"] for record in fitted)
-        yield f"Excess risk for $n$ from {low:,} to {high:,}, with at least {replicates:,} replicates each."
-    if has_floor:
-        yield "Theory is the slope of the minimax floor. Position runs from the floor (0) to chance (1)."
-    if any(map(_has_reservation, records)):
-        yield r"$^\dagger$With a reservation, which the full table states."
+def _fitting(table: Table) -> tuple[int, str]:
+    """How many leading columns become headings, and the size of the type."""
+    widths = [max(map(_width, column)) for column in zip(table.headings, *table.cells, strict=True)]
+    widths[-1] += 2 * max(len(line.notes) for line in table.lines)
+    keys = 1 + len(table.lines[0].place)
+    for folded, size in product(range(keys + 1), list(_CHARACTER)[:2]):
+        if sum(width * _CHARACTER[size] + _GAP for width in widths[folded:]) - _GAP <= TEXT_WIDTH:
+            return folded, size
+    return keys, r"\scriptsize"
 
 
-def _cell(key: str, text: str) -> str:
-    if key == "verdict":
-        return text.replace("_", " ")
-    if key == "estimator":
-        # The braces keep a leading [ or * from being read as part of the line break before it.
-        return "{" + "".join(map(_character, text)) + "}"
-    if text == MISSING:
-        return "--"
-    math = _MATH.get(text) or re.sub(r"e(-?)\+?0*(\d+)", r"\\cdot10^{\1\2}", text)
-    return f"${math}$"
+def _group(line: Line, folded: int) -> tuple[str, ...]:
+    return (line.label, *(f"{name} = {value}" for name, value in line.place.items()))[:folded]
 
 
-def _character(character: str) -> str:
-    """Latin, Greek and common symbols print as they are. Other scripts would need fonts, and are coded."""
-    code = unicode_to_latex(character, unknown_char_policy="unihex", unknown_char_warning=False)
-    return f"[U+{ord(character):04X}]" if "\u0400" <= character < "\u2000" or code.startswith(r"\k") else code
+def _height(lines: list[Line], folded: int) -> float:
+    groups = [group for group, _ in groupby(_group(line, folded or 1) for line in lines)]
+    return len(lines) + sum(0.4 + bool(folded) * ceil(len(", ".join(group)) / 70) for group in groups)
+
+
+def _pages(table: Table, folded: int) -> Iterator[list[Line]]:
+    page: list[Line] = []
+    for line in table.lines:
+        if page and _height([*page, line], folded) > MOST_LINES:
+            yield page
+            page = []
+        page.append(line)
+    yield page
+
+
+def _body(lines: list[Line], folded: int, footnotes: dict[str, int], across: str) -> Iterator[str]:
+    several = len({line.label for line in lines}) < len(lines)
+    for i, (group, members) in enumerate(groupby(lines, lambda line: _group(line, folded or 1))):
+        if i and (folded or several):
+            yield r"\addlinespace"
+        if folded:
+            names = ", ".join([latex_label(group[0]), *map(latex_prose, group[1:])])
+            yield rf"{across}{{\raggedright {names}}} \\"
+        for j, line in enumerate(members):
+            cells = [latex_label(line.label) * (j == 0)]
+            cells += map(latex_number, [*line.place.values(), *line.values.values()])
+            cells[-1] += _marks([footnotes[note] for note in line.notes])
+            yield " & ".join(cells[folded:]) + r" \\"
+
+
+def _marks(numbers: list[int]) -> str:
+    """Letters, since a raised digit would read as a power: a to z, then aa, bb and so on."""
+    letters = (ascii_lowercase[(number - 1) % 26] * ceil(number / 26) for number in sorted(numbers))
+    return rf"\textsuperscript{{{','.join(letters)}}}" * bool(numbers)

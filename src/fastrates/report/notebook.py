@@ -1,11 +1,11 @@
 """The results of a study as a notebook shows them."""
 
-from html import escape
-
 import xarray as xr
 
-from fastrates.report.text_tables import terminal_summary
+from fastrates.report.page import overview, render
+from fastrates.report.subject import Subject
 
 
 def results_html(dataset: xr.Dataset) -> str:
-    return f"<pre>{escape(terminal_summary(dataset))}</pre>"
+    """What was found and the tables behind it, styled so as to leave the rest of a notebook as it is."""
+    return render("notebook.html", study=overview(Subject(dataset)))

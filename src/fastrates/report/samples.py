@@ -1,52 +1,77 @@
 """A picture of one sample in d ≤ 2, with the Bayes boundary and the fitted one."""
 
+import warnings
 from math import log
+from typing import NamedTuple
 
 import numpy as np
 from scipy.spatial import KDTree
 
 from fastrates.arrays import Floats
+from fastrates.report.panels import title_of
 from fastrates.report.style import GREY, Panel, look
-from fastrates.report.wording import cell_title, shortened
+from fastrates.report.subject import Subject, own_cell
+from fastrates.results.series import Series
 from fastrates.simulation.streams import Replicate
-from fastrates.study.grid import Grid, Row
+from fastrates.study.grid import Grid
 from fastrates.study.jobs import Job
 
-MOST_PICTURES = 6
 SHOWN_POINTS = 600
 LARGEST_N = {True: 10**7, False: 20_000}
 """By whether the rule is streamed. Larger fits belong in jobs, not in the report."""
+MOST_SECONDS = 2
+"""The longest that a replicate of a user's code may have taken, for the report to run it again."""
 
 
-def pictured(grid: Grid, finished: set[str]) -> list[tuple[Row, Job]]:
-    """For each row, the finished job whose n is nearest to 1000."""
-    pictures = []
+class Picture(NamedTuple):
+    series: Series
+    job: Job
+
+
+def pictures(subject: Subject, grid: Grid) -> list[Picture]:
+    """For each row, the job nearest to n = 1000 whose first replicate is known to finish, and quickly."""
+    found = []
     for row in grid.rows:
+        if row.cell["d"] > 2 or row.repeats:
+            continue
+        series = subject.find(row.label, row.cell)
+        recorded = series.rows.read("seconds", series.at, replicate=slice(1)).ravel()
+        # The record of a built-in rule may include the time to compile it.
         jobs = [
-            job for job in row.jobs if job.key in finished and job.family.n <= LARGEST_N[job.rule.streamed]
+            job
+            for job, seconds in zip(row.jobs, recorded, strict=True)
+            if seconds <= (MOST_SECONDS if job.own_code else np.inf)
+            and job.family.n <= LARGEST_N[job.rule.streamed]
         ]
-        if jobs and row.cell["d"] <= 2:
-            pictures.append((row, min(jobs, key=lambda job: abs(log(job.family.n / 1000)))))
-    return pictures[:MOST_PICTURES]
+        if jobs:
+            found.append(Picture(series, min(jobs, key=lambda job: abs(log(job.family.n / 1000)))))
+    return found
 
 
-def sample(panel: Panel, item: tuple[Row, Job]) -> None:
-    row, job = item
-    replicate, flat = Replicate(job.family, job.seed, 0), row.cell["d"] == 1
+def sample(subject: Subject, panel: Panel, picture: Picture) -> None:
+    series, job = picture
+    panel.axes.set_title(title_of(subject, series, own_cell(series), f", n = {job.family.n:,}"))
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            _draw(panel, job)
+    except (Exception, SystemExit) as error:
+        if not job.own_code:
+            raise
+        # A user's code need not work just beside the support.
+        panel.axes.set_xlabel(f"no boundary: {type(error).__name__}")
+
+
+def _draw(panel: Panel, job: Job) -> None:
+    replicate, flat = Replicate(job.family, job.seed, 0, job.training), job.family.d == 1
     X, y = (part[:SHOWN_POINTS] for part in next(replicate.chunks()))
     heights = y + np.random.default_rng(0).uniform(-0.04, 0.04, len(y)) if flat else X[:, 1]
     for label, marks in enumerate([look(1) | {"marker": "x"}, look(0) | {"markerfacecolor": "none"}]):
         thin = {"linestyle": "", "markersize": 2.4, "markeredgewidth": 0.5, "alpha": 0.7}
         panel.plot(X[y == label, 0], heights[y == label], f"Y = {label}", **marks, **thin)
-    title = f"{shortened(row.label)}, n = {job.family.n:,}\n{cell_title(*row.cell.values())}"
-    panel.axes.set(xlabel="x₁", ylabel="Y" if flat else "x₂", title=title)
+    panel.axes.set(xlabel="x₁", ylabel="Y" if flat else "x₂")
 
-    ticks, queries, supported = _canvas(replicate)
-    try:
-        surfaces = _surfaces(job, replicate, queries)
-    except Exception as error:  # the user's code need not work just beside the support
-        panel.axes.set_xlabel(f"no boundary: {type(error).__name__}")
-        return
+    ticks, queries, supported = _canvas(replicate, X)
+    surfaces = _surfaces(job, replicate, queries)
     for name, linestyle in (("Bayes", "--"), ("fitted", "-")):
         values, is_eta = surfaces[name]
         if flat:
@@ -68,13 +93,14 @@ def sample(panel: Panel, item: tuple[Row, Job]) -> None:
     panel.axes.set(xlim=ticks[0][[0, -1]], ylim=(-0.1, 1.1) if flat else ticks[1][[0, -1]])
 
 
-def _canvas(replicate: Replicate) -> tuple[Floats, Floats, np.ndarray]:
-    """The ticks of a grid over most of the mass, its points, and which of them lie near the support.
+def _canvas(replicate: Replicate, sample: Floats) -> tuple[Floats, Floats, np.ndarray]:
+    """The ticks of a grid over the mass and the sample, its points, and which lie near the support.
 
     A point away from the support is replaced by the nearest draw, so a boundary runs midway through a gap.
     """
     X = replicate.family.sample_x(np.random.default_rng(0), 20_000)
-    low, high = np.quantile(X, [0.01, 0.99], axis=0)
+    ends = np.array([np.quantile(points, [0.01, 0.99], axis=0) for points in (X, sample)])
+    low, high = ends.min(axis=(0, 1)), ends.max(axis=(0, 1))
     high, count = np.where(high > low, high, low + 1), 400 if X.shape[1] == 1 else 70
     ticks = np.linspace(low, high, count).T
     queries = np.stack(np.meshgrid(*ticks), axis=-1).reshape(-1, X.shape[1])

@@ -1,83 +1,59 @@
 """The look of every figure. Colour never carries meaning alone, so figures survive greyscale printing."""
 
+import textwrap
 import warnings
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from functools import cached_property
-from math import ceil, floor, log10
+from math import ceil, sqrt
 from typing import Any
 
 import numpy as np
-import xarray as xr
-from matplotlib import rc_context
+from matplotlib import colormaps, rc_context
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import FuncFormatter, LogLocator, NullLocator
+from matplotlib.lines import Line2D
 
-from fastrates.report.wording import Record
-from fastrates.results.analysis import analysed
-from fastrates.results.rates import fit_rates
-from fastrates.results.series import Series, each_series, study_of
-from fastrates.study.grid import estimators_of
+from fastrates.report.ticks import tidy_ticks
+
+Look = dict[str, Any]
 
 # The palette of Okabe and Ito, which colour-blind readers can tell apart.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
-MARKERS = "os^DPX*<>"
+MARKERS = "os^DPX<>p"
 GREY = "#555555"
-THEORY: dict[str, Any] = {"linestyle": "--", "linewidth": 1}
-DASH_DOT: dict[str, Any] = {"linestyle": "-.", "linewidth": 0.9}
-PREDICTED: dict[str, Any] = {"linestyle": ":", "linewidth": 1.4}
+THEORY: Look = {"linestyle": "--", "linewidth": 1}
+DASH_DOT: Look = {"linestyle": "-.", "linewidth": 0.9}
+PREDICTED: Look = {"linestyle": ":", "linewidth": 1.4}
 
+# Embedding a font is most of the cost of a PDF. So all text has one face, and it is the serif one, which
+# embeds twice as fast. The other is embedded only where a label needs its glyphs.
 RC: Any = {
+    "font.family": ["DejaVu Serif", "DejaVu Sans"],
     "font.size": 8,
-    "axes.titlesize": 8.5,
+    "axes.titlesize": 8,
+    "axes.titley": 1,
     "axes.spines.top": False,
     "axes.spines.right": False,
     "lines.linewidth": 1.1,
     "lines.markersize": 3.8,
     "legend.frameon": False,
+    "legend.columnspacing": 1.2,
     "text.parse_math": False,  # a label with dollar signs stays text
     "pdf.fonttype": 42,
+    "ps.fonttype": 42,  # or a PDF embeds the font a second time, for the characters beyond Latin-1
 }
-_TICKS = {2: (1,), 1.2: (1, 3), 0.6: (1, 2, 5), -1: range(1, 10)}
-"""The ticks in each decade, on an axis longer than so many decades."""
-_SUPERSCRIPTS = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
+CHARACTER, LINE = 0.064, 0.14
+"""The width of an average character and the height of a line, in inches."""
+_KEY_SIZE = 7
 
 
-def look(index: int) -> dict[str, Any]:
+def look(index: int) -> Look:
     return {"color": COLOURS[index % len(COLOURS)], "marker": MARKERS[index % len(MARKERS)]}
 
 
-@dataclass
-class Subject:
-    """What the figures of one dataset draw on."""
-
-    dataset: xr.Dataset
-    metric: str
-    tolerance: float
-
-    @cached_property
-    def series(self) -> list[Series]:
-        """Every curve that has a finished job."""
-        return [series for series in each_series(analysed(self.dataset)) if not np.isnan(series["excess_risk"]).all()]
-
-    @cached_property
-    def records(self) -> list[Record]:
-        return fit_rates(self.dataset, self.tolerance).to_dict("records")
-
-    @cached_property
-    def _by_row(self) -> dict[tuple, Record]:
-        return {
-            tuple(r[key] for key in ("estimator", "alpha", "beta", "d", "metric")): r for r in self.records
-        }
-
-    def record(self, series: Series) -> Record:
-        return self._by_row[series.label, *series.cell.values(), self.metric]
-
-    @cached_property
-    def looks(self) -> dict[str, dict[str, Any]]:
-        """By the order in the study, so that an estimator keeps its look in any selection."""
-        return {label: look(i) for i, label in enumerate(estimators_of(study_of(self.dataset)))}
+def ordered_look(index: int, count: int) -> Look:
+    """From light to dark."""
+    shade = 0.85 * (1 - index / (count - 1)) if count > 1 else 0.4
+    return {"color": colormaps["viridis"](shade), "marker": MARKERS[index % len(MARKERS)]}
 
 
 class _StyledFigure(Figure):
@@ -90,10 +66,12 @@ class _StyledFigure(Figure):
 
 
 class Panel:
-    """Axes whose legend entries are shared by the whole figure."""
+    """Axes that share the figure's legend, and may have a key of their own below their curves."""
 
-    def __init__(self, axes: Axes, legend: dict[str, Any]) -> None:
-        self.axes, self._legend = axes, legend
+    def __init__(self, axes: Axes, legend: dict[str, Any], height: float) -> None:
+        self.axes, self._legend, self._key = axes, legend, dict[str, Line2D]()
+        self.height = height
+        """Of the axes, in inches."""
 
     def plot(self, x: Any, y: Any, label: str | None = None, **style: Any) -> None:
         (line,) = self.axes.plot(x, y, **style)
@@ -102,45 +80,96 @@ class Panel:
 
     def explain(self, label: str, **style: Any) -> None:
         """A legend entry for a kind of line that comes in several colours."""
-        self.plot([], [], label, **{"color": GREY, **style})
+        self._legend.setdefault(label, Line2D([], [], **{"color": GREY, **style}))
+
+    def key(self, label: str, **style: Any) -> None:
+        """Name a line whose meaning differs from panel to panel."""
+        self._key[label] = Line2D([], [], **style)
+
+    def add_key(self, width: float) -> None:
+        """Extend the axes downward, so that the key covers no curve."""
+        if not self._key:
+            return
+        scale = _KEY_SIZE / RC["font.size"]
+        labels = [_wrapped(label, (width - 0.35) / scale, 3) for label in self._key]
+        room = 0.06 + scale * LINE * sum(map(_lines, labels))
+        transform = self.axes.yaxis.get_transform()
+        low, high = transform.transform(np.array(self.axes.get_ylim()))
+        ends = np.array([low - (high - low) * room / self.height, high])
+        self.axes.set_ylim(*transform.inverted().transform(ends))
+        self.height += room
+        tight: Look = {"borderpad": 0.1, "labelspacing": 0.2, "handletextpad": 0.5}
+        key = self.axes.legend(self._key.values(), labels, loc="lower left", fontsize=_KEY_SIZE, **tight)
+        key.set_frame_on(True)
+        key.get_frame().set(linewidth=0, alpha=1)
 
 
-def figure_of(items: Sequence[Any], draw: Callable[[Panel, Any], None], note: str = "") -> Figure:
-    """A panel for each item. Margins are fixed, since a layout engine would triple the drawing time."""
-    columns = min(len(items), 2 if len(items) == 4 else 3)
-    rows, legend = ceil(len(items) / columns), dict[str, Any]()
-    width, height = (4.6, 3.2) if len(items) == 1 else (3.0, 2.55)
+def _wrapped(text: str, inches: float, most_lines: int) -> str:
+    """A line never breaks inside "d = 2"."""
+    width, whole = max(10, int(inches / CHARACTER)), text.replace(" = ", "\0=\0")
+    return textwrap.fill(whole, width, max_lines=most_lines, placeholder="…").replace("\0", " ")
+
+
+def _lines(text: str) -> int:
+    return text.count("\n") + 1 if text else 0
+
+
+def figure_of(items: Sequence[Any], draw: Callable[[Panel, Any], None], title: str, stacked: bool) -> Figure:
+    """A panel for each item, in one column if `stacked`. Up to six stay legible at the width of a page.
+
+    Margins are worked out from the lengths of the texts, since a layout engine would triple the drawing time.
+    """
+    columns = 1 if stacked else min(len(items), 2) if len(items) <= 8 else ceil(sqrt(len(items)))
+    width, height = (5.6, 0.0) if stacked else (4.8, 2.3) if columns == 1 else (2.8, 1.5)
+    legend: dict[str, Any] = {}
     with rc_context(RC):
         figure = _StyledFigure()
-        panels = [figure.add_axes((0, 0, 1, 1)) for _ in items]
-        for axes, item in zip(panels, items, strict=True):
-            draw(Panel(axes, legend), item)
-            _tidy_log_axes(axes)
-        longest = max(map(len, legend), default=0)
-        across = max(1, min(len(legend), int(columns * width / (0.55 + 0.065 * longest))))
-        top, bottom = 0.2 * bool(note), 0.12 + 0.175 * ceil(len(legend) / across)
-        total = columns * width, rows * height + top + bottom
-        figure.set_size_inches(total)
-        for i, axes in enumerate(panels):
-            box = (i % columns * width + 0.68, bottom + (rows - 1 - i // columns) * height + 0.42)
-            axes.set_position(tuple(np.r_[box, width - 0.85, height - 0.82] / np.tile(total, 2)))
-        if legend:
-            figure.legend(legend.values(), legend.keys(), loc="lower center", ncols=across)
-        figure.text(0.5, 1 - 0.04 / total[1], note, ha="center", va="top", color=COLOURS[1], weight="bold")
+        panels = [Panel(figure.add_axes((0, 0, 1, 1)), legend, height) for _ in items]
+        for panel, item in zip(panels, items, strict=True):
+            draw(panel, item)
+            panel.add_key(width - 0.8)
+            panel.axes.set_title(_wrapped(panel.axes.get_title(), width - 0.55, 3))
+        labels = [label for panel in panels for label in tidy_ticks(panel.axes, 7 if columns == 1 else 5)]
+        left = 0.32 + CHARACTER * max(map(len, labels), default=0)
+        heading = figure.suptitle(_wrapped(title, columns * width - 0.3, 3), fontsize=8.5, va="top")
+        below = _add_legend(figure, legend, columns * width)
+        _arrange(figure, panels, columns, width, (left, 0.12 + LINE * _lines(heading.get_text()), below))
+        heading.set_y(1 - 0.08 / figure.get_figheight())
     return figure
 
 
-def _tidy_log_axes(axes: Axes) -> None:
-    for axis in (axes.xaxis, axes.yaxis):
-        if axis.get_scale() == "log":
-            low, high = axis.get_view_interval()
-            steps = next(steps for decades, steps in _TICKS.items() if log10(high / low) > decades)
-            axis.set_major_locator(LogLocator(subs=tuple(steps), numticks=7))
-            axis.set_minor_locator(NullLocator())
-            axis.set_major_formatter(FuncFormatter(lambda value, _: power_of_ten(value)))
+def _add_legend(figure: Figure, legend: dict[str, Any], width: float) -> float:
+    """Returns the height that it takes."""
+    if not legend:
+        return 0
+    # Curves come before the entries that explain a kind of line.
+    legend = dict(sorted(legend.items(), key=lambda entry: entry[1].axes is None))
+    labels = [_wrapped(label, width - 0.7, 2) for label in legend]
+
+    def stacks(count: int) -> list[list[str]]:
+        return [[labels[i] for i in part] for part in np.array_split(range(len(labels)), count)]
+
+    def fits(count: int) -> bool:
+        return sum(0.48 + CHARACTER * max(map(len, stack)) for stack in stacks(count)) <= width
+
+    across = max(filter(fits, range(1, min(len(labels), 8) + 1)), default=1)
+    across = ceil(len(labels) / ceil(len(labels) / across))
+    figure.legend(legend.values(), labels, loc="lower center", ncols=across, borderaxespad=0.2)
+    return 0.05 + max(sum(0.04 + LINE * _lines(label) for label in stack) for stack in stacks(across))
 
 
-def power_of_ten(value: float) -> str:
-    exponent = floor(log10(value) + 1e-9)
-    leading = f"{value / 10.0**exponent:.2g}"
-    return f"{'' if leading == '1' else leading + '·'}10{str(exponent).translate(_SUPERSCRIPTS)}"
+def _arrange(
+    figure: Figure, panels: list[Panel], columns: int, width: float, margins: tuple[float, float, float]
+) -> None:
+    """The margins are those left of each panel, and above and below them all."""
+    left, top, bottom = margins
+    rows, under, across = ceil(len(panels) / columns), 0.42, width - left - 0.17
+    height = max(panel.height for panel in panels)
+    step = under + height + 0.12 + LINE * max(_lines(panel.axes.get_title()) for panel in panels)
+    size = columns * width, top + rows * step + bottom
+    figure.set_size_inches(size)
+    for i, panel in enumerate(panels):
+        corner = i % columns * width + left, bottom + (rows - 1 - i // columns) * step + under
+        panel.axes.set_position(tuple(np.r_[corner, across, height] / np.tile(size, 2)))
+        panel.axes.xaxis.set_label_coords(0.5, -0.26 / height)
+        panel.axes.yaxis.set_label_coords((0.18 - left) / across, 0.5)

@@ -1,25 +1,33 @@
 """The files that hold the tables of a study."""
 
+from dataclasses import replace
+
 import xarray as xr
 
 from fastrates.report.catalogue import SUMMARY
+from fastrates.report.contents import difference_table, paper_rate_table, rate_table, risk_table
 from fastrates.report.csv_table import csv_table
 from fastrates.report.latex_table import latex_table
-from fastrates.report.text_tables import markdown_table, terminal_summary
-from fastrates.results.pairs import compare_estimators
-from fastrates.results.rates import fit_rates
+from fastrates.report.subject import Subject
+from fastrates.report.text_tables import markdown, summary_of
+from fastrates.report.wording import METRIC_NAMES
+from fastrates.results.risks import stored_risks
 
 
 def table_files(dataset: xr.Dataset) -> dict[str, str]:
     """The text of each file in `catalogue.TABLES`."""
-    rates, partial = fit_rates(dataset).drop(columns="remarks"), bool(dataset.attrs["partial"])
-    pairs = compare_estimators(dataset)
-    records = rates.to_dict("records")
-    positions = dataset["position"].mean("n").values.ravel().tolist() if "position" in dataset else []
+    subject = Subject(dataset)
+    paper, (first, *others) = paper_rate_table(subject), (rate_table(subject, name) for name in METRIC_NAMES)
     return {
-        SUMMARY: terminal_summary(dataset) + "\n",
-        "rates.csv": csv_table(rates.columns, records),
-        "rates.md": markdown_table(records, partial),
-        "rates.tex": latex_table(records, positions, partial),
-        "ratios.csv": csv_table(pairs.columns, pairs.to_dict("records")),
+        SUMMARY: summary_of(subject) + "\n",
+        "rates.csv": csv_table(subject.rates.drop(columns="remarks")),
+        "rates.md": markdown(subject, replace(first, terms=paper.terms), *others),
+        "rates.tex": latex_table(paper),
+        "risks.csv": csv_table(stored_risks(subject.dataset)),
+        "risks.md": markdown(subject, risk_table(subject)),
+        "risks.tex": latex_table(risk_table(subject, paper=True)),
+        "ratios.csv": csv_table(subject.ratios),
+        "differences.csv": csv_table(subject.differences),
+        "differences.md": markdown(subject, difference_table(subject)),
+        "differences.tex": latex_table(difference_table(subject, paper=True)),
     }

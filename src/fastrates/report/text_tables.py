@@ -1,58 +1,64 @@
-"""The rate table for the terminal and in Markdown."""
+"""Tables for the terminal and in Markdown."""
 
 import re
 import textwrap
-from collections import defaultdict
+from collections.abc import Callable
 
 import xarray as xr
 from tabulate import tabulate
 
-from fastrates.report.wording import METRIC_NAMES, MISSING, Record, cell_title, note, readable
-from fastrates.results.rates import fit_rates
+from fastrates.report.contents import rate_table, risk_table
+from fastrates.report.subject import Subject
+from fastrates.report.table import Table
 
 _MARKUP = re.compile(r"[\\`*\[\]<>|&~$#!]|(?<![^\W_])_|_(?![^\W_])")
+_INTERVAL = re.compile(r"\[[−\d.·⁻⁰¹²³⁴-⁹, ]+\]")
 
 
 def terminal_summary(dataset: xr.Dataset) -> str:
-    """The excess risk, and the reason behind each row that needs one."""
-    partial = dataset.attrs["partial"]
-    records = [
-        record for record in fit_rates(dataset).to_dict("records") if record["metric"] == "excess_risk"
-    ]
-    rows = list(map(readable, records))
-    heading = f"{records[0]['study']} ({records[0]['family']}), excess risk{', PARTIAL' if partial else ''}"
-    # What every row has in common moves to the heading, which keeps the table narrow.
-    for key, phrase in (("n", ", n from {}"), ("replicates", ", {} replicates")):
-        if len(values := {row[key] for row in rows} - {MISSING}) <= 1:
-            heading += "".join(map(phrase.format, values))
-            rows = [{name: text for name, text in row.items() if name != key} for row in rows]
-    # A skipped cell has the same reason for every estimator.
-    notes = dict.fromkeys(
-        f"{'' if record['verdict'] == 'skipped' else record['estimator'] + ' at '}"
-        f"{cell_title(record['alpha'], record['beta'], record['d'])}: {note(record)}"
-        for record in records
-        if note(record)
+    return summary_of(Subject(dataset))
+
+
+def summary_of(subject: Subject) -> str:
+    """The rates of the excess risk with their reasons. A study of one or two sizes shows its risks too."""
+    tables = [rate_table(subject), *([risk_table(subject)] if len(subject.rows.coords["n"]) < 3 else [])]
+    name = f"{subject.study['name']}{' (PARTIAL)' * subject.partial}"
+    return _printable(name) + "\n" + "\n\n".join(_plain(table) for table in tables if table.lines)
+
+
+def _printable(text: str) -> str:
+    """On one line, and with nothing that a terminal would take for a command."""
+    return "".join(c if c.isprintable() else " " if c.isspace() else ascii(c)[1:-1] for c in text)
+
+
+def _grid(table: Table, escaped: Callable[[str], str], style: str) -> str:
+    """The cells, with a last column for the numbers of the notes."""
+    footnotes, headings, align = table.footnotes, table.headings, table.flush_right
+    cells = [list(map(escaped, row)) for row in table.cells]
+    if footnotes:
+        headings, align = [*headings, "notes"], [*align, False]
+        for row, line in zip(cells, table.lines, strict=True):
+            row.append(", ".join(str(footnotes[note]) for note in line.notes))
+    sides = ["right" if right else "left" for right in align]
+    return tabulate(cells, list(map(escaped, headings)), style, disable_numparse=True, colalign=sides)
+
+
+def _plain(table: Table) -> str:
+    notes = (
+        textwrap.fill(_printable(note), 100, initial_indent=f"{number:3}. ", subsequent_indent=" " * 5)
+        for note, number in table.footnotes.items()
     )
-    wrapped = (textwrap.fill(text, 100, initial_indent="  * ", subsequent_indent="    ") for text in notes)
-    return "\n".join([heading, tabulate(rows, "keys", disable_numparse=True), *wrapped])
+    return "\n".join([_printable(table.title), _grid(table, _printable, "simple"), *notes])
 
 
-def markdown_table(records: list[Record], partial: bool) -> str:
-    by_metric = defaultdict(list)
-    for record in records:
-        row = readable(record) | {"reason": record["reason"]}
-        by_metric[record["metric"]].append({key: _escaped(text) for key, text in row.items()})
-    parts = [
-        f"# {_escaped(records[0]['study'])}{' (partial)' * partial}",
-        f"Family: {_escaped(records[0]['family'])}",
-    ]
-    for metric, rows in by_metric.items():
-        parts += [
-            f"## Rate of the {METRIC_NAMES[metric]}",
-            tabulate(rows, "keys", "github", disable_numparse=True),
-        ]
-    return "\n\n".join(parts) + "\n"
+def markdown(subject: Subject, *tables: Table) -> str:
+    parts = [f"# {_escaped(subject.study['name'])}"]
+    for table in tables:
+        notes = "\n".join(f"{number}. {_escaped(note)}" for note, number in table.footnotes.items())
+        grid = _grid(table, _escaped, "pipe") if table.lines else "This study has none."
+        parts += [f"## {_escaped(table.title)}", grid, _escaped(" ".join(table.terms)), notes]
+    return "\n\n".join(filter(None, parts)) + "\n"
 
 
 def _escaped(text: str) -> str:
-    return text if re.fullmatch(r"\[[-\d.e, ]+\]", text) else _MARKUP.sub(r"\\\g<0>", text)
+    return text if _INTERVAL.fullmatch(text) else _MARKUP.sub(r"\\\g<0>", _printable(text))

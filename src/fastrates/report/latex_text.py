@@ -1,0 +1,62 @@
+"""Plain text as LaTeX that needs no package."""
+
+import re
+
+from pylatexenc.latexencode import unicode_to_latex
+
+from fastrates.report.wording import MISSING, RAISED
+
+_LOWERED = {raised: chr(plain) for plain, raised in RAISED.items()}
+_SYMBOLS = {"−": "-", "±": r"\pm ", "·": r"\cdot ", "∞": r"\infty ", ",": "{,}", ", ": ","}
+_NUMBER = re.compile(r"[-−+±·∞<=()\[\],. \d⁻⁰¹²³⁴-⁹]+")
+_FORMULAS = {
+    r"exp\([-−]cn\)": "e^{-cn}",
+    r"n\^[-−]γ": r"n^{-\\gamma}",
+    r"\b1e(-?)\+?0*(\d+)\b": r"10^{\1\2}",
+    r"\b(\d[\d.]*)e(-?)\+?0*(\d+)\b": r"\1\\cdot10^{\2\3}",
+    r"(?<![\w'’.\\-])([b-z])(?![\w'’]|\.\w)": r"\1",
+    r"(?<![\w)])[-−](\d[\d.]*\d|\d)": r"-\1",
+}
+"""What is set as mathematics in a sentence."""
+_FORMULA = re.compile("|".join(f"(?P<f{i}>{pattern})" for i, pattern in enumerate(_FORMULAS)))
+
+
+def latex_label(text: str) -> str:
+    """A user's text, as it is. The braces keep a leading [ or * apart from the line break before it."""
+    return "{" + _escaped(text) + "}"
+
+
+def latex_prose(text: str) -> str:
+    """A sentence, with its variables and powers set as mathematics."""
+    parts, done = [], 0
+    for match in _FORMULA.finditer(text):
+        pattern, replacement = list(_FORMULAS.items())[int(str(match.lastgroup)[1:])]
+        parts += [_escaped(text[done : match.start()]), f"${re.sub(pattern, replacement, match[0])}$"]
+        done = match.end()
+    return "".join([*parts, _escaped(text[done:])])
+
+
+def latex_number(text: str) -> str:
+    """The cell of a table. One that holds words is set as a sentence."""
+    if text == MISSING:
+        return "--"
+    if not _NUMBER.fullmatch(text):
+        return latex_prose(text)
+    text = re.sub(", |[−±·∞,]", lambda match: _SYMBOLS[match[0]], text)
+    return "$" + re.sub("[⁻⁰¹²³⁴-⁹]+", lambda match: f"^{{{match[0].translate(_LOWERED)}}}", text) + "$"
+
+
+def _escaped(text: str) -> str:
+    # A hyphen or an accent must not join its neighbour in a ligature.
+    return re.sub(r"-(?=-)|[!?](?=`)", r"\g<0>{}", "".join(map(_character, text)))
+
+
+def _character(character: str) -> str:
+    """Latin, Greek and common symbols print as they are. Other scripts would need fonts, and are coded."""
+    if character.isspace():
+        return " "
+    if ord(character) in _LOWERED:
+        return rf"\textsuperscript{{{_LOWERED[ord(character)]}}}"
+    code = unicode_to_latex(character, unknown_char_policy="unihex", unknown_char_warning=False)
+    foreign = "\u0400" <= character < "\u2000" or code.startswith(r"\k") or not character.isprintable()
+    return f"[U+{ord(character):04X}]" if foreign else code

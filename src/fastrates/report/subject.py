@@ -1,0 +1,130 @@
+"""A dataset as the report reads it: each row once, with its stored rates and the names that people see."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import pandas as pd
+import xarray as xr
+
+from fastrates.report.wording import SYMBOLS, Record, axis_texts, spelled
+from fastrates.results.analysis import summarised
+from fastrates.results.pairs import compare_estimators, compare_rates
+from fastrates.results.rates import stored_rates
+from fastrates.results.series import Rows, Series
+from fastrates.study.cell import Cell
+
+
+def own_cell(*group: Series) -> Cell:
+    """The cell of the first, less the swept names that none of them depends on."""
+    return group[0].cell.without(*set.intersection(*(series.ignored for series in group)))
+
+
+@dataclass(frozen=True)
+class Pair:
+    """Two rows on the same samples, with the ratio of their means at each n."""
+
+    top: Series
+    bottom: Series
+    ratios: list[Record]
+
+
+class Subject:
+    def __init__(self, dataset: xr.Dataset, metric: str = "excess_risk", tolerance: float | None = None):
+        self.dataset, self.metric = summarised(dataset), metric
+        self.rows = Rows(self.dataset)
+        self.study, self.axes = self.rows.study, self.rows.dims[1:]
+        self.tolerance = tolerance or self.study["tolerance"]
+        self.partial = bool(dataset.attrs["partial"])
+        self._texts = {name: axis_texts(self.rows.coords[name].tolist()) for name in self.axes}
+        self._all = {(series.label, series.cell): series for series in self.rows}
+        self.swept = [name for name in self.study.get("sweep", ()) if len(self._texts[name]) > 1]
+        """The swept names that take several values here."""
+        self.constant = [name for name in self.axes if len(self._texts[name]) == 1]
+
+    @cached_property
+    def series(self) -> list[Series]:
+        """Without the copies of a row along swept names that it does not depend on."""
+        first: dict[tuple[str, Cell], Series] = {}
+        for series in self._all.values():
+            first.setdefault((series.label, own_cell(series)), series)
+        return list(first.values())
+
+    def cell_of(self, record: Record) -> Cell:
+        return Cell((name, record[name]) for name in self.axes)
+
+    def find(self, label: str, cell: Cell) -> Series:
+        return self._all[label, cell]
+
+    @cached_property
+    def rates(self) -> pd.DataFrame:
+        return stored_rates(self.dataset)
+
+    @cached_property
+    def _records(self) -> dict[tuple[str, Cell, str], Record]:
+        return {(r["estimator"], self.cell_of(r), r["metric"]): r for r in self.rates.to_dict("records")}
+
+    def record(self, series: Series, metric: str | None = None) -> Record:
+        return self._records[series.label, series.cell, metric or self.metric]
+
+    @cached_property
+    def ratios(self) -> pd.DataFrame:
+        return compare_estimators(self.dataset, self.metric)
+
+    @cached_property
+    def differences(self) -> pd.DataFrame:
+        return compare_rates(self.dataset, self.metric)
+
+    def pairs(self, along: str | None = None) -> list[Pair]:
+        """The pairs of estimators, or of the values of a swept name, that have a ratio at some n."""
+        table = compare_estimators(self.dataset, self.metric, along) if along else self.ratios
+        pairs: dict[tuple[Series, Series], list[Record]] = {}
+        for record in table[table["ratio"] > 0].to_dict("records"):
+            label, baseline, cell = record["estimator"], record["baseline"], self.cell_of(record)
+            bottom = self.find(label, Cell({**cell, along: baseline})) if along else self.find(baseline, cell)
+            pairs.setdefault((self.find(label, cell), bottom), []).append(record)
+        return [Pair(*sides, ratios) for sides, ratios in pairs.items() if not self._is_lopsided(*sides)]
+
+    def _is_lopsided(self, *sides: Series) -> bool:
+        """Whether one side takes the best value of a swept name, and the other is held to a single one."""
+        return any(self.oracle_of(one) in own_cell(other) for one, other in (sides, sides[::-1]))
+
+    def oracle_of(self, series: Series) -> str | None:
+        """The swept name whose best value this row takes, if it is an oracle."""
+        entry = series.entry
+        return entry.get("oracle") if series.label != entry.get("label", entry.get("name")) else None
+
+    def name(self, series: Series) -> str:
+        """Its label, with the name of a built-in estimator spelled out where the study gave it no label."""
+        name = series.entry.get("name", "")
+        built_in = name.isidentifier() and name.islower() and series.label.startswith(name)
+        if not built_in or series.entry.get("label", name) != name:
+            return series.label
+        readable = spelled(name) + series.label.removeprefix(name)
+        return series.label if readable in self.rows.entries else readable
+
+    def text(self, axis: str, value: Any) -> str:
+        return self._texts[axis][value]
+
+    def place(self, cell: Mapping[str, Any], names: Iterable[str] | None = None) -> str:
+        """Such as "α = 1, c = 0.5". By default it names the axes that take several values."""
+        names = [name for name in self.axes if name not in self.constant] if names is None else names
+        return ", ".join(
+            f"{SYMBOLS.get(name, name)} = {self.text(name, cell[name])}" for name in names if name in cell
+        )
+
+    @cached_property
+    def setting(self) -> str:
+        """What all rows share: the family, the axes with one value, and how the sample differs."""
+        training = self.study.get("training") or {}
+        noise = training.get("label_noise")
+        rates = dict.fromkeys(noise if isinstance(noise, list) else [noise] if noise else [])
+        parts = [
+            self.dataset.attrs.get("family_title") or f"{self.study['family']['name']} family",
+            self.place(self.series[0].cell, self.constant),
+            "trained on another distribution" * bool(training.get("family")),
+            f"label noise {' and '.join(f'{r:g}' if isinstance(r, float) else str(r) for r in rates)}"
+            * any(rates),
+        ]
+        return ", ".join(filter(None, parts))
