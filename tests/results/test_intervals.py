@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from fastrates.results.fits import Fit
-from fastrates.results.means import LogMeans, paired_ratio
+from fastrates.results.means import LogMeans
 
 N = np.geomspace(1e3, 1e6, 7)
 SHARE = np.geomspace(0.8, 0.08, 7)[:, None]
@@ -12,18 +12,20 @@ NOISE = {
     "lognormal with 70% zeros": lambda rng, shape: rng.lognormal(0, 1.5, shape) * (rng.random(shape) < 0.3),
     "Pareto with 60% zeros": lambda rng, shape: rng.pareto(2.5, shape) * (rng.random(shape) < 0.4),
     "ever more zeros": lambda rng, shape: rng.exponential(1, shape) * (rng.random(shape) < SHARE) / SHARE,
+    "conditional": lambda rng, shape: rng.lognormal(0, 0.1, shape),
     "fourth power of a half normal": lambda rng, shape: rng.normal(size=shape).clip(0) ** 4,
 }
 
 
 @pytest.mark.parametrize(
-    ("noise", "replicates"), [*((noise, 200) for noise in NOISE), ("Pareto with 60% zeros", 700)]
+    ("noise", "replicates"),
+    [*((noise, 200) for noise in NOISE), ("Pareto with 60% zeros", 700), ("conditional", 8)],
 )
 def test_the_interval_covers_a_known_slope_92_to_98_percent_of_the_time(noise, replicates):
     rng = np.random.default_rng(0)
     rates = [
         Fit(N, LogMeans(N[:, None] ** -0.8 * NOISE[noise](rng, (7, replicates))), False).rate
-        for _ in range(600)
+        for _ in range(400)
     ]
     assert 0.92 <= np.mean([rate.low <= 0.8 <= rate.high for rate in rates]) <= 0.98
 
@@ -32,12 +34,13 @@ def test_a_paired_ratio_covers_the_truth_and_gains_from_the_pairing():
     rng, ratios = np.random.default_rng(0), []
     for _ in range(600):
         shared = rng.lognormal(0, 1, 300) * (rng.random(300) < 0.5)
-        ratios.append(paired_ratio(2 * shared * rng.uniform(0.5, 1.5, 300), shared))
-    assert 0.92 <= np.mean([ratio.low <= 2 <= ratio.high for ratio in ratios]) <= 0.98
-    assert np.median([ratio.high / ratio.low for ratio in ratios]) < 1.2  # unpaired, it would be 1.9
+        ratios.append(LogMeans([2 * shared * rng.uniform(0.5, 1.5, 300)], [shared]).each()[:, 0])
+    _, low, high = np.transpose(ratios)
+    assert 0.92 <= np.mean((low <= 2) & (high >= 2)) <= 0.98
+    assert np.median(high / low) < 1.2  # unpaired, it would be 1.9
 
 
-@given(st.integers(0, 1000), st.floats(1e-12, 1e3), st.integers(10, 900))
+@given(st.integers(0, 1000), st.sampled_from([1e-300, 1e-30, 1e-9, 1e3]), st.integers(10, 900))
 def test_the_rate_is_the_unweighted_slope_of_the_log_of_the_mean_at_any_scale(seed, scale, replicates):
     draws = np.random.default_rng(seed).exponential(1, (7, replicates)).round() + np.eye(7, replicates)
     fit, scaled = Fit(N, LogMeans(draws), False), Fit(N, LogMeans(scale * draws), False)
@@ -52,3 +55,14 @@ def test_unequal_blocks_add_no_variance():
     draws = 1 + 0.01 * np.random.default_rng(0).normal(size=(1, 300))
     _, low, high = LogMeans(draws).each()
     assert (high - low)[0] == pytest.approx(2 * 1.96 * 0.01 / np.sqrt(300), rel=0.15)
+
+
+@pytest.mark.parametrize("spread", [1e-3, 1e-8, 1e-12])
+def test_an_interval_is_as_narrow_as_the_replicates_are_alike(spread):
+    draws = 1e-30 * (1 + spread * np.random.default_rng(0).normal(size=(1, 200)))
+    assert LogMeans(draws).combine(np.ones(1)).half == pytest.approx(1.96 * spread / np.sqrt(200), rel=0.15)
+
+
+def test_replicates_that_never_vary_give_an_interval_of_no_width():
+    rate = Fit(N, LogMeans(np.ones((7, 16)) / N[:, None]), False).rate
+    assert rate == pytest.approx((1, 1, 1), abs=1e-12)

@@ -47,7 +47,7 @@ def summarised(dataset: xr.Dataset) -> xr.Dataset:
 
 
 def table_of(rows: Rows, inner: str, columns: dict[str, Any]) -> pd.DataFrame:
-    """A line for each row and each value of the dimension `inner`. A column has a list of those for each row."""
+    """A line for each row and each value of the dimension `inner`, which is the order of the columns too."""
     keys = pd.MultiIndex.from_product([rows.coords[dim] for dim in (*rows.dims, inner)])
     names = {"study": rows.study["name"], "family": rows.study["family"]["name"]}
     labels = {dim: keys.get_level_values(i) for i, dim in enumerate((*rows.dims, inner))}

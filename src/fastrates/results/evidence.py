@@ -121,7 +121,7 @@ class Evidence:
 
     @cached_property
     def theory(self) -> float:
-        """The slope over the measured sizes of the floor, or of a rate with a logarithm. Else the exponent."""
+        """The exponent. For a floor, or a rate with a logarithm, its slope over the measured sizes."""
         if self.used.sum() < 2 or self.exponential:
             return self.exponent
         weights = slope_weights(x := np.log(self.series.n[self.used]))
@@ -159,7 +159,7 @@ class Evidence:
     def rightly_tuned(self) -> bool:
         """Whether the tuning has the theory's exponent as n grows, and its fits no longer fall back."""
         ends = np.array([self.known("least_exponent"), self.known("greatest_exponent")])
-        regular = self.fallbacks[self.used][-1] <= FREQUENT_FALLBACK
+        regular = self.fallbacks[self.used][-1] <= FREQUENT_FALLBACK and not self.series["log_power"]
         return bool(regular and (np.abs(ends - self.exponent) <= self.tolerance).all())
 
     @property

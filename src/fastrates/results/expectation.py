@@ -52,8 +52,8 @@ def describe_oracle(best: Row, candidates: Sequence[dict[str, Any]]) -> dict[str
 
 
 def _claims(row: Row, speaks: bool) -> dict[str, Any]:
-    """What the study itself says. The `constant` of an estimator with an oracle speaks of the oracle alone."""
-    expect, constant = row.estimator.expect, getattr(row.estimator, "constant", None)
+    """What the study itself says. The `constant` of a rule with an oracle speaks of the oracle alone."""
+    expect, constant = row.estimator.expect, row.estimator.constant
     return {"log_power": expect.log if expect else 0.0, "constant": constant if speaks and constant else nan}
 
 
@@ -83,7 +83,7 @@ def _in_the_limit(row: Row) -> dict[str, Any]:
     if growth <= 0:
         return lasting.of_few_labels(job)._asdict()
     if widening >= 0:
-        decay = nan if job.training else getattr(job.rule, "exact_decay", lambda _: nan)(job.family)
+        decay = nan if job.training else job.rule.exact_decay(job.family)
         return lasting.of_fixed_width(job, now)._asdict() | {"window_growth": 1, "exact_decay": decay}
     if not averages(job.rule):
         return lasting.of_growing_sieve(job)._asdict()

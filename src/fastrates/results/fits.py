@@ -72,13 +72,17 @@ class Fit:
         return Estimate(value, low, high)
 
     @cached_property
-    def last_fall(self) -> Estimate:
-        """The rate, less the slope between the last two sizes."""
-        return self.means.combine(self.weights() - self.weights(slice(-2, None)))
+    def _steps(self) -> Floats:
+        """A row of weights for the rate between each two neighbouring sizes."""
+        return -np.diff(np.eye(len(self.n)), axis=0) / np.diff(self.x)[:, None]
 
     def local_slopes(self) -> Floats:
-        """The rate between neighbouring sizes, with its interval: shape (3, sizes − 1)."""
-        return self.means.intervals(-np.diff(np.eye(len(self.n)), axis=0) / np.diff(self.x)[:, None])
+        """Those rates with their intervals: shape (3, sizes − 1)."""
+        return self.means.intervals(self._steps)
+
+    def falls_to_last(self) -> Floats:
+        """How far each of them lies above the last one, with its interval: shape (3, sizes − 2)."""
+        return self.means.intervals(self._steps[:-1] - self._steps[-1])
 
     def destination(self) -> Estimate:
         """Where the slope ends up if its drift is dying out, with a 90% interval. Otherwise NaN.

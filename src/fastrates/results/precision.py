@@ -1,6 +1,6 @@
 """How many replicates each n of a row needs for the interval that the study asks for.
 
-The rule is a pure function of the replicates so far, so a run gives the same counts however it is interrupted.
+The rule is a pure function of the replicates so far, so interruptions do not change the counts.
 Every count and cap is a total for one n, over all seeds. This module needs NumPy alone.
 
 A rate is Σ w·log mean, with variance Σ w²·cv²/N. The least cost for a given variance has N ∝ |w|·cv/√cost

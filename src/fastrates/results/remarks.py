@@ -5,12 +5,12 @@ from collections.abc import Iterator
 import numpy as np
 
 from fastrates.results.evidence import FREQUENT_FALLBACK, Evidence
-from fastrates.results.means import slope_weights
+from fastrates.results.fits import Fit
 from fastrates.results.precision import estimated_counts, half_widths
 from fastrates.results.verdicts import Remark, remark
 
-LOG_POWERS = 0.2, 2.5
-"""The sizes of the powers of log n that are offered as the cause of a miss."""
+LARGEST_LOG_POWER = 2.5
+"""Of those that are offered as the cause of a miss."""
 UNBOUNDED = 10**15
 
 
@@ -46,16 +46,23 @@ def _on_power(evidence: Evidence, verdict: str) -> Iterator[Remark]:
     least = evidence.known("least_exponent")
     if verdict in ("agrees", "faster") and least < evidence.exponent - tolerance and not evidence.forecast:
         yield remark("bias_may_bind", exponent=least)
-    known = np.isfinite([evidence.known("greatest_exponent"), evidence.predicted_slope]).any()
     if verdict in ("slower", "faster", "inconclusive") and abs(miss) > evidence.rate.half + tolerance / 2:
-        logs = np.log(fit.x)
-        power = -miss / (slope_weights(fit.x) @ logs)
-        lower, upper = map(fit.weights, fit.halves)
-        # The logarithm has to account for the drift too.
-        bends_alike = abs(fit.drift.value - power * (upper - lower) @ logs) <= fit.drift.half + tolerance / 2
-        small = LOG_POWERS[0] <= abs(power) <= LOG_POWERS[1] and abs(miss) <= evidence.theory / 3
-        if bends_alike and small and not known:
-            yield remark("logarithm", power=power + evidence.series["log_power"])
+        yield from _on_logarithm(evidence, fit, miss)
+
+
+def _on_logarithm(evidence: Evidence, fit: Fit, miss: float) -> Iterator[Remark]:
+    """The power of log n that accounts for a small miss and for the drift, unless the cause is known."""
+    ends = np.array([evidence.known("greatest_exponent"), evidence.predicted_slope])
+    if (np.abs(ends - evidence.exponent) > evidence.tolerance).any() or evidence.series["window_growth"] == 1:
+        return
+    logs, (lower, upper) = np.log(fit.x), map(fit.weights, fit.halves)
+    more = -miss / (fit.weights() @ logs)
+    power = more + evidence.series["log_power"]
+    bends_alike = (
+        abs(fit.drift.value - power * (upper - lower) @ logs) <= fit.drift.half + evidence.tolerance / 4
+    )
+    if bends_alike and abs(more) <= LARGEST_LOG_POWER and abs(miss) <= evidence.theory / 3:
+        yield remark("logarithm", power=power)
 
 
 def _on_means(evidence: Evidence) -> Iterator[Remark]:
@@ -65,7 +72,7 @@ def _on_means(evidence: Evidence) -> Iterator[Remark]:
     if evidence.widening:
         yield remark("approximation", error=evidence.approximation.max())
     if carried := [i for i in np.flatnonzero(evidence.firm & evidence.used) if _few_carry(evidence, i)]:
-        yield remark("few_carry", n=n[carried[0]], sizes=len(carried))
+        yield remark("few_carry", n=n[carried[0]], others=len(carried) - 1)
     if (left_out := evidence.sparse & ~evidence.used).any():
         yield remark("left_out", n=n[left_out][0])
     if (zeros := (bounds := evidence.means.upper_bound) > 0).any():
@@ -93,8 +100,8 @@ def _on_theory(evidence: Evidence) -> Iterator[Remark]:
         yield remark("position", position=np.nanmean(series.position_of(evidence.means.value)))
     if evidence.floor is not None and abs(evidence.theory - evidence.exponent) > 2 * evidence.tolerance:
         yield remark("few_cells", exponent=evidence.exponent)
-    if (edges := series["oracle_edge"]).any():
-        yield remark("oracle_edge", name=series.entry["oracle"], sizes=np.count_nonzero(edges))
+    if len(edges := series.n[series["oracle_edge"] != 0]):
+        yield remark("oracle_edge", name=series.entry["oracle"], n=edges[0], others=len(edges) - 1)
     if series["log_power"] and evidence.fit and not evidence.exponential:
         yield remark("with_logarithm", exponent=evidence.exponent, power=series["log_power"])
     if evidence.exponential and np.isfinite(series["exact_decay"]):
@@ -104,7 +111,7 @@ def _on_theory(evidence: Evidence) -> Iterator[Remark]:
 def _on_running(evidence: Evidence) -> Iterator[Remark]:
     series = evidence.series
     if failed := series.total("failures").sum():
-        yield remark("failures", failed=failed, tried=failed + np.isfinite(series.draws("excess_risk")).sum())
+        yield remark("failures", failed=failed, tried=series["wanted"].sum(), cause=series["failure"])
     # Format 1 has whole jobs that failed, and no count of their replicates.
     pending = (series["status"] == "pending") | ((series["status"] == "failed") & (series["failures"] == 0))
     if pending.any():
@@ -118,11 +125,9 @@ def _on_running(evidence: Evidence) -> Iterator[Remark]:
 
 def _on_precision(evidence: Evidence) -> Iterator[Remark]:
     """What it would take to finish a row that met its cap."""
-    series, study, sizes = evidence.series, evidence.series.rows.study, evidence.firm & evidence.used
-    if "precision" not in study or not sizes.any() or series.total("wanted").max() < study["replicates"]:
+    series, study, fit = evidence.series, evidence.series.rows.study, evidence.fit or evidence.firm_fit
+    if "precision" not in study or not fit or series["wanted"].max() < study["replicates"]:
         return
-    fit = evidence.fit or evidence.firm_fit
-    assert fit
     if (reached := half_widths(fit.means, fit.n, evidence.exponential).max()) <= study["precision"]:
         return
     sizes = np.isin(series.n, fit.n)
@@ -133,6 +138,5 @@ def _on_precision(evidence: Evidence) -> Iterator[Remark]:
     if (needed <= counts).all():
         needed = np.ceil(counts * (reached / study["precision"]) ** 2)
     more = (needed - counts).clip(0) @ seconds
-    yield remark(
-        "capped", reached=reached, precision=study["precision"], replicates=needed.max(), seconds=more
-    )
+    cap = np.ceil(needed.max() / len(series["seed"]))
+    yield remark("capped", reached=reached, precision=study["precision"], replicates=cap, seconds=more)

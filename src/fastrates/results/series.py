@@ -121,7 +121,7 @@ class Series:
         return self[name].sum(axis=1)
 
     def replicates(self, name: str) -> list[Floats]:
-        """An array for each n, seed after seed. A replicate that is failed, pending or not asked for is NaN."""
+        """An array for each n, seed after seed. A replicate that has no result is NaN."""
         if len(self.n) * prod(len(self[dim]) for dim in ("seed", "replicate")) <= _READ_AT_ONCE:
             return list(self[name].reshape(len(self.n), -1))
         return [self.rows.read(name, self.at, n=slice(i, i + 1)).ravel() for i in range(len(self.n))]

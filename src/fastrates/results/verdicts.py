@@ -5,7 +5,7 @@ tracks the measurements. Where only the curve is known, the verdict speaks of th
 that may still be falling gets no credit.
 """
 
-from math import isnan, log
+from math import inf, isnan, log
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -91,7 +91,8 @@ def _too_sparse(evidence: Evidence) -> Verdict:
     first = evidence.sparse.argmax()
     nonzero = np.count_nonzero(evidence.draws[first])
     needed = evidence.counts[first] * 4 * FEWEST_NONZERO / max(nonzero, 1)
-    return _verdict("inconclusive", "sparse", n=evidence.series.n[first], nonzero=nonzero, replicates=needed)
+    counts = {"nonzero": nonzero, "fewest": FEWEST_NONZERO, "replicates": needed}
+    return _verdict("inconclusive", "sparse", n=evidence.series.n[first], **counts)
 
 
 def _judge_power(evidence: Evidence, fit: Fit) -> Verdict:
@@ -106,15 +107,16 @@ def _judge_power(evidence: Evidence, fit: Fit) -> Verdict:
     if evidence.series["window_growth"] == 1 and isnan(evidence.known("known_limit")):
         return _verdict("inconclusive", "bias_unseen")
     if distance + rate.half <= tolerance:
-        return _still_falling(evidence, fit) or _verdict("agrees", "within", **band)
+        return _unsettled(evidence, fit) or _verdict("agrees", "within", **band)
     if distance - rate.half <= tolerance:
         # The interval has to fit between the true rate and the nearer end of the tolerance. While it still
         # holds the theory, the estimate says little about that room.
         room = tolerance / 2 if distance < rate.half else max(abs(tolerance - distance), tolerance / 4)
-        return _verdict("inconclusive", "straddles", precision=0.8 * min(room, rate.half), **band)
+        precision = min(0.8 * min(room, rate.half), _precision_for_fall(evidence, fit))
+        return _verdict("inconclusive", "straddles", precision=precision, **band)
 
     band["above"] = above
-    if forecast := evidence.forecast:
+    if (forecast := evidence.forecast) and not evidence.series["log_power"]:
         outside = np.abs(forecast.slopes - evidence.exponent) > tolerance
         if not outside[-1]:
             settled = forecast.n[np.flatnonzero(np.r_[True, outside])[-1]]
@@ -128,25 +130,40 @@ def _further(fit: Fit) -> float:
     return FURTHER * fit.n[-1]
 
 
-def _still_falling(evidence: Evidence, fit: Fit) -> Verdict | None:
+def _unsettled(evidence: Evidence, fit: Fit) -> Verdict | None:
     """Withhold credit from a slope that falls by over twice the tolerance across the sizes.
 
-    Where the error is known to converge, that fall has to be measured. Where only the curve is known, it has to
-    be ruled out. A floor bends the curve by itself, and a right tuning tells where the slope ends.
+    Where the error is known to converge, that fall has to be measured. Where only the curve is known, it
+    has to be ruled out, and a slope that rises through the theory does not agree with it either. A floor
+    bends the curve by itself, and a right tuning tells where the slope ends.
     """
     settles = abs(evidence.predicted_slope - evidence.exponent) <= evidence.tolerance
     if evidence.floor is not None or evidence.rightly_tuned or settles:
         return None
-    fall, most = fit.fall, 2 * evidence.tolerance
-    late = not evidence.converges and fit.last_fall.low > evidence.tolerance
-    if late or (fall.value > most and fall.low > 0):
-        first, last = fit.local_slopes()[0, [0, -1]]
-        return _verdict("inconclusive", "falling", first=first, last=last, n=_further(fit))
-    if not evidence.converges and fall.value + ONE_SIDED * fall.half > most:
-        room = most / 2 if fall.low < 0 else max(most - fall.value, most / 4)
-        precision = 0.8 * fit.rate.half * min(1, room / (ONE_SIDED * fall.half))
+    fall, most, slopes = fit.fall, 2 * evidence.tolerance, fit.local_slopes()[0]
+    moved = {"first": slopes[0], "last": slopes[-1], "n": _further(fit)}
+    if fall.value > most and fall.low > 0:
+        return _verdict("inconclusive", "moving", **moved)
+    if evidence.converges:
+        return None
+    # A slope may rise before it falls. Two neighbouring sizes see only a part of that fall.
+    if (lows := fit.falls_to_last()[1]).max() > 0.75 * most:
+        return _verdict("inconclusive", "moving", **moved | {"first": slopes[lows.argmax()]})
+    if fall.high < -most and evidence.rate.value < evidence.theory + evidence.tolerance:
+        return _verdict("inconclusive", "moving", **moved)
+    if fall.value + ONE_SIDED * fall.half > most:
+        precision = min(0.8 * fit.rate.half, _precision_for_fall(evidence, fit))
         return _verdict("inconclusive", "may_be_falling", fall=fall.high, precision=precision)
     return None
+
+
+def _precision_for_fall(evidence: Evidence, fit: Fit) -> float:
+    """The half-width of the rate at which a curve alone would show that its slope is not falling."""
+    if evidence.converges or not fit.fall.half:
+        return inf
+    most = 2 * evidence.tolerance
+    room = most / 2 if fit.fall.low < 0 else max(most - fit.fall.value, most / 4)
+    return 0.8 * fit.rate.half * room / (ONE_SIDED * fit.fall.half)
 
 
 def _by_drift(evidence: Evidence, fit: Fit, band: dict[str, Any]) -> Verdict:
@@ -169,15 +186,15 @@ def _by_drift(evidence: Evidence, fit: Fit, band: dict[str, Any]) -> Verdict:
         ends_beyond = min(side * (end.low - theory), side * (end.high - theory)) > tolerance
         if gap < reach and not ends_beyond:
             return _verdict("inconclusive", "approaching", drift=drift.value, n=further, **band)
-    if band["above"] and (falling := _still_falling(evidence, fit)):
-        return falling
+    if band["above"] and (unsettled := _unsettled(evidence, fit)):
+        return unsettled
     if abs(fit.fall.value) <= tolerance:
         code = "steady"
     elif drift.low < 0 < drift.high:
         code = "noisy_drift"
     else:
         code = "short_drift" if approaching else "receding"
-    return _verdict("faster" if band["above"] else "slower", code, drift=drift.value, n=further, **band)
+    return _verdict("faster" if band["above"] else "slower", code, drift=drift.value, **band)
 
 
 def _judge_exponential(evidence: Evidence, fit: Fit) -> Verdict:
@@ -190,6 +207,7 @@ def _judge_exponential(evidence: Evidence, fit: Fit) -> Verdict:
         return _verdict("slower", "power_wins", n=4 * fit.n[-1])
     if rate.low <= 0 or wins <= 0.5:
         return _verdict("inconclusive", "either_model")
-    if not evidence.converges and fit.last_fall.low > rate.value / 2:
+    slopes, _, highs = fit.local_slopes()
+    if not evidence.converges and highs[-1] < slopes[-2] / 2:
         return _verdict("inconclusive", "decay_slows", n=4 * fit.n[-1])
     return _verdict("agrees", "exponential_wins")

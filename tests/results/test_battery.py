@@ -1,0 +1,27 @@
+"""A quick part of benchmarks/battery.py."""
+
+import importlib.util
+from pathlib import Path
+
+import pytest
+from studying import dataset_of
+
+spec = importlib.util.spec_from_file_location("battery", Path(__file__).parents[2] / "benchmarks/battery.py")
+spec.loader.exec_module(battery := importlib.util.module_from_spec(spec))
+
+SIZES = [100, 300, 1000, 3000, 9000]
+RANGES = slice(0, 4), slice(1, 5)
+
+
+@pytest.mark.parametrize("name", ["density jump", "smooth boundary"])
+def test_no_rule_that_levels_off_is_flattered_and_right_ones_are_recognised(name):
+    group = battery.GROUPS[name]
+    precise = dataset_of(**battery.built_in(group, SIZES, replicates=8))
+    table = battery.judged(precise, precise, RANGES)
+    assert ((table.verdict == "levels_off") == (table.truth == "levels_off")).all()
+    assert table.query("truth == 'right'").verdict.iloc[-1] in ("agrees", "preasymptotic")
+
+    for dataset in (battery.masked(precise), dataset_of(**battery.wrapped(group, SIZES, replicates=12))):
+        assert dataset.known_limit.isnull().all()
+        falling = battery.judged(dataset, precise, RANGES).query("truth == 'levels_off' and fall > 0.1")
+        assert len(falling) and not falling.verdict.isin(battery.FLATTERING).any()
