@@ -5,7 +5,9 @@ Run it on an idle machine, and compare ratios within one run. `peers.py` needs R
 
 import argparse
 
+import battery
 import claims
+import intervals
 import replicates
 import smoothers
 from tabulate import tabulate
@@ -13,7 +15,7 @@ from threadpoolctl import threadpool_limits
 
 import workflow
 
-MODULES = [replicates, workflow, smoothers, claims]
+MODULES = [replicates, workflow, smoothers, claims, intervals, battery]
 CHOICES = {module.__name__: module.SECTIONS for module in MODULES} | {
     section.__name__: [section] for module in MODULES for section in module.SECTIONS
 }

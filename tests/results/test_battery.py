@@ -13,7 +13,7 @@ SIZES = [100, 300, 1000, 3000, 9000]
 RANGES = slice(0, 4), slice(1, 5)
 
 
-@pytest.mark.parametrize("name", ["density jump", "smooth boundary"])
+@pytest.mark.parametrize("name", ["density jump", pytest.param("smooth boundary", marks=pytest.mark.system)])
 def test_no_rule_that_levels_off_is_flattered_and_right_ones_are_recognised(name):
     group = battery.GROUPS[name]
     precise = dataset_of(**battery.built_in(group, SIZES, replicates=8))

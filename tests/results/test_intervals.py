@@ -12,20 +12,22 @@ NOISE = {
     "lognormal with 70% zeros": lambda rng, shape: rng.lognormal(0, 1.5, shape) * (rng.random(shape) < 0.3),
     "Pareto with 60% zeros": lambda rng, shape: rng.pareto(2.5, shape) * (rng.random(shape) < 0.4),
     "ever more zeros": lambda rng, shape: rng.exponential(1, shape) * (rng.random(shape) < SHARE) / SHARE,
-    "conditional": lambda rng, shape: rng.lognormal(0, 0.1, shape),
     "fourth power of a half normal": lambda rng, shape: rng.normal(size=shape).clip(0) ** 4,
 }
 
 
 @pytest.mark.parametrize(
     ("noise", "replicates"),
-    [*((noise, 200) for noise in NOISE), ("Pareto with 60% zeros", 700), ("conditional", 8)],
+    [
+        *(pytest.param(noise, 200, id=name) for name, noise in NOISE.items()),
+        pytest.param(NOISE["Pareto with 60% zeros"], 700, id="in blocks", marks=pytest.mark.system),
+        pytest.param(lambda rng, shape: rng.lognormal(0, 0.1, shape), 8, id="few conditional risks"),
+    ],
 )
 def test_the_interval_covers_a_known_slope_92_to_98_percent_of_the_time(noise, replicates):
     rng = np.random.default_rng(0)
     rates = [
-        Fit(N, LogMeans(N[:, None] ** -0.8 * NOISE[noise](rng, (7, replicates))), False).rate
-        for _ in range(400)
+        Fit(N, LogMeans(N[:, None] ** -0.8 * noise(rng, (7, replicates))), False).rate for _ in range(400)
     ]
     assert 0.92 <= np.mean([rate.low <= 0.8 <= rate.high for rate in rates]) <= 0.98
 

@@ -76,7 +76,7 @@ _RESERVATIONS = {
     "narrow_win": "the exponential fits better than a power law in only {share:.0%} of the resamples",
     "may_not_fall": "the risk may not fall at all",
     "bent": "the curve is far from straight, with a drift of {drift:.2f}",
-    "predicted_slope": "the predicted slope goes on to {exponent:z.2f} at larger n",
+    "predicted_slope": "the slope predicted from bias and variance goes on to {exponent:z.2f} at larger n",
     "bias_may_bind": "this tuning guarantees an exponent of only {exponent:.3f}, so its bias may slow it at "
     "larger n",
     "logarithm": "a rate with the factor (log n)^{power:z.1f} would explain the miss",
@@ -87,13 +87,14 @@ _RESERVATIONS = {
     "{others:others}",
     "left_out": "the fit leaves out n from {n:size} up, for too few nonzero risks",
     "only_zeros": "with only zeros at n = {n:size}, the mean there is below {bound:.2g}",
-    "fallbacks": "{share:.0%} of the fits fell back at n = {n:size}",
+    "fallbacks": "at n = {n:size}, {share:.0%} of the fits had too few points nearby, and fell back on a "
+    "lower degree or a constant",
     "few_cells": "the cells are so few that the floor's slope is far from its limit of {exponent:.3f}",
     "oracle_edge": "the best {name} is at an end of those tried at n = {n:size}{others:others}, so a better "
     "one may lie beyond",
     "with_logarithm": "the theory is the slope of n^-{exponent:.3f} (log n)^{power:g} over these n",
     "failures": "{failed} of {tried} replicates failed{cause:commonest}",
-    "partial": "partial, from {done} of {jobs} jobs",
+    "partial": "only {done} of its {jobs} jobs have finished",
     "warnings": "the fits gave {count:warnings}{text:commonest}",
     "capped": "the cap on replicates stopped it at ± {reached:.2g}, and ± {precision:g} would take a cap of "
     "about {replicates:rough} and {seconds:duration} more of CPU time",
