@@ -27,13 +27,13 @@ studies:
     estimators: [local_polynomial, erm]
 
   # Smoothness exactly 2: the bias of the plug-in rule binds, and the lines have ρ = 1/2.
-  - <<: *sizes
-    name: smooth-boundary
+  - name: smooth-boundary
     family: boundary
     alpha: 1
     beta: 2
     d: 2
-    replicates: 100
+    n: {from: 2^12, to: 2^20, points: 5}
+    replicates: 60
     estimators:
       - {name: local_polynomial, bandwidth: {scale: 0.4}}
       - {name: erm, sieve: lines}
@@ -52,7 +52,7 @@ studies:
     family: jump
     d: 2
     n: {from: 2^8, to: 2^16, points: 5}
-    replicates: 2000
+    replicates: 1000
     estimators: erm
 
   # Across a gap the minimiser keeps that limit, and the plug-in rule passes it.
@@ -62,7 +62,7 @@ studies:
     beta: 1
     d: 1
     n: [100, 200, 400, 800, 1600]
-    replicates: 2000
+    replicates: 1000
     estimators: [erm, {name: local_polynomial, kernel: uniform}]
 
   # n^(−1/2): a jump that shrinks with n has no margin.
@@ -71,5 +71,5 @@ studies:
     alpha: 0
     d: 2
     n: {from: 2^8, to: 2^16, points: 5}
-    replicates: 2000
+    replicates: 1000
     estimators: erm

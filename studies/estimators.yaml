@@ -13,8 +13,7 @@ studies:
   - <<: *linear
     name: local-averages
     n: {from: 2^8, to: 2^16, points: 5}
-    seed: {from: 0, to: 3}
-    replicates: 500
+    replicates: 40
     estimators: [kernel, knn, partition]
 
   # Does a bandwidth chosen from the data keep the rate, where the smoothness binds?
@@ -24,8 +23,7 @@ studies:
     beta: 1
     d: 2
     n: {from: 2^8, to: 2^14, points: 4}
-    seed: {from: 0, to: 1}
-    replicates: 100
+    replicates: 200
     estimators:
       - local_polynomial
       - {name: local_polynomial, label: cross-validated, bandwidth: cv}
@@ -34,8 +32,7 @@ studies:
   - <<: *linear
     name: learners
     n: {from: 2^7, to: 2^11, points: 5}
-    seed: {from: 0, to: 1}
-    replicates: 100
+    replicates: 200
     estimators:
       - local_polynomial
       - {name: "sklearn.svm:SVC", label: SVM, params: {C: 1}}

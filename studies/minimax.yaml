@@ -9,6 +9,5 @@ studies:
     beta: 1
     d: [1, 2]
     n: {from: 2^8, to: 2^16, points: 5}
-    seed: {from: 0, to: 1}
-    replicates: 300
+    replicates: 60
     estimators: [cell_vote, local_polynomial, kernel, knn, partition]

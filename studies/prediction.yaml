@@ -4,8 +4,7 @@ output: results
 
 shared: &sizes
   n: {from: 2^10, to: 2^18, points: 5}
-  seed: {from: 0, to: 3}
-  replicates: 500
+  replicates: 40
 
 studies:
   # Windows reach the edge of the support, so the slope settles only far beyond these n.
@@ -24,7 +23,6 @@ studies:
     alpha: 2
     beta: 3
     d: 2
-    replicates: 1000
 
   # The density jumps at the boundary. A local average has a bias of order h there, and a local line has not.
   - <<: *sizes
@@ -33,7 +31,6 @@ studies:
     alpha: 1
     beta: 2
     d: 1
-    replicates: 1000
     estimators:
       - {name: local_polynomial, label: degree 0, degree: 0, bandwidth: {scale: 1}}
       - {name: local_polynomial, label: degree 1, degree: 1, bandwidth: {scale: 1}}

@@ -10,8 +10,7 @@ studies:
     beta: 2
     d: 1
     n: {from: 2^8, to: 2^18, points: 6}
-    seed: {from: 0, to: 3}
-    replicates: 1000
+    replicates: 1500 # the tails and the inequalities need realised errors
     points: [0.5, 0.25]
 
   - name: guard
@@ -20,8 +19,7 @@ studies:
     beta: [2, 3]
     d: 1
     n: {from: 2^10, to: 2^18, points: 5}
-    seed: {from: 0, to: 3}
-    replicates: 500
+    replicates: 30
     estimators:
       - {name: local_polynomial, label: default guard}
       - {name: local_polynomial, label: literal guard, guard: paper}

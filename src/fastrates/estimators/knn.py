@@ -24,6 +24,8 @@ from fastrates.families.base import Family
 from fastrates.typed import AnyCase
 
 Weighting = Literal["uniform", "optimal"]
+KEPT_ENTRIES = 2**22
+"""Up to this many neighbours of all queries together are kept, to save searching again for their weights."""
 
 
 class Neighbours(LocalAverage):
@@ -77,13 +79,21 @@ class NeighbourMean(WholeSampleRule):
         ranks, d = np.arange(self.k + 1.0), X.shape[1]
         # Not yet scaled to 1, so that in d ≤ 2 they are exact, and so is an even vote.
         totals = ranks * ((1 + d / 2) * self.k ** (2 / d) - d / 2 * ranks ** (2 / d)) if ranked else ranks
-        sums, radii, counts = tree.sums(queries, totals, ranked)
+        radii, entries = np.zeros(len(queries)), len(queries) * self.k
+        found = tree.weigh(queries, totals, ranked, radii, room=entries if entries <= KEPT_ENTRIES else 0)
+        ends = np.concatenate([[0], found.counts.cumsum()])
 
         def weights(part: slice) -> Any:
-            values, places = tree.entries(queries[part], totals, ranked, radii[part], counts[part])
-            return _matrix(np.divide(values, totals[-1], out=values), places, counts[part], len(y))
+            start, stop, _ = part.indices(len(queries))
+            if ends[-1] == len(found.places):
+                places, values = (kept[ends[start] : ends[stop]] for kept in (found.places, found.weights))
+            else:
+                *_, places, values = tree.weigh(
+                    queries[part], totals, ranked, radii[part], ends[stop] - ends[start]
+                )
+            return _matrix(values / totals[-1], tree.order.take(places), found.counts[part], len(y))
 
-        return plug_in(sums / totals[-1], weights=weights)
+        return plug_in(found.sums / totals[-1], weights=weights)
 
     def seconds(self, n: int, d: int, queries: int) -> float:
         if d == 1 and self.weights == "uniform":
@@ -91,7 +101,7 @@ class NeighbourMean(WholeSampleRule):
         return 1e-9 * n * (20 + 5 * d) + queries * _query_seconds(n, d, self.k, self.weights == "optimal")
 
     def memory(self, n: int, d: int, queries: int) -> int:
-        return super().memory(n, d, queries) + 32 * n
+        return super().memory(n, d, queries) + 32 * n + 32 * min(queries * self.k, KEPT_ENTRIES)
 
 
 @dataclass(frozen=True)
@@ -139,7 +149,7 @@ class CrossValidatedNeighbours(WholeSampleRule):
         return (n + queries) * _query_seconds(n, d, min(n, _first_reach(n, d)), ranked=True)
 
     def memory(self, n: int, d: int, queries: int) -> int:
-        return NeighbourMean(1).memory(n, d, queries)
+        return NeighbourMean(n).memory(n, d, queries)
 
 
 def candidates(n: int, d: int) -> NDArray[np.int64]:

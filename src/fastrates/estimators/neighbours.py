@@ -28,6 +28,15 @@ def _helper(signature: str) -> Any:
     return partial(jit, signature=signature, fastmath={"reassoc"})
 
 
+class Found(NamedTuple):
+    sums: Floats
+    """For each query, the weighted sum of its neighbours' labels."""
+    counts: Indices
+    places: Indices
+    weights: Floats
+    """The neighbours' places in the tree and their weights, query after query, if there was room for all."""
+
+
 class Tree(NamedTuple):
     """A sample in the order of its leaves."""
 
@@ -51,22 +60,15 @@ class Tree(NamedTuple):
         )
         return cls(x, y.take(order).astype(float, copy=False), starts, lows, highs, order)
 
-    def sums(self, queries: Floats, totals: Floats, ranked: bool) -> tuple[Floats, Floats, Indices]:
-        """For each query: its weighted sum of labels, a distance just past its neighbours, and their number.
+    def weigh(self, queries: Floats, totals: Floats, ranked: bool, radii: Floats, room: int) -> Found:
+        """totals[i] is the weight of the first i ranks together. Unless `ranked`, the weights are equal.
 
-        totals[i] is the weight of the first i ranks together. Unless `ranked`, the weights are equal.
+        `radii` is filled with a distance just past each query's neighbours, which speeds up a second call.
         """
-        sums, radii, counts = np.empty(len(queries)), np.zeros(len(queries)), np.empty(len(queries), np.int64)
-        _weigh(*self[:5], queries, totals, ranked, radii, sums, counts, np.empty(0, np.int64), np.empty(0))
-        return sums, radii, counts
-
-    def entries(
-        self, queries: Floats, totals: Floats, ranked: bool, radii: Floats, counts: Indices
-    ) -> tuple[Floats, Indices]:
-        """The weights in those sums, query after query, and their places in the sample."""
-        places, weights = np.empty(counts.sum(), np.int64), np.empty(counts.sum())
-        _weigh(*self[:5], queries, totals, ranked, radii, np.empty(len(queries)), counts, places, weights)
-        return weights, self.order.take(places)
+        sums, counts = np.empty(len(queries)), np.empty(len(queries), np.int64)
+        found = Found(sums, counts, np.empty(room, np.int64), np.empty(room))
+        _weigh(*self[:5], queries, totals, ranked, radii, *found)
+        return found
 
     def left_out_errors(self, ks: Indices, steps: Floats, mix: Floats) -> Floats:
         """For each k, the sum of squared errors when each label is predicted from the other points.
@@ -301,7 +303,7 @@ def _weigh(
                 weights[i] = 1.0 if squares[i] < low else (k - nearer) / (count - nearer)
             total = outer if count == k else inner + (outer - inner) * (k - nearer) / (count - nearer)
         sums[q], counts[q] = total, count
-        for i in range(count if len(all_places) else 0):
+        for i in range(count if written + count <= len(all_places) else 0):
             all_places[np.uint64(written + i)], all_weights[np.uint64(written + i)] = places[i], weights[i]
         written += count
 

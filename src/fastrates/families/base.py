@@ -125,9 +125,8 @@ class Family(ABC):
     @property
     def evaluation_count(self) -> int:
         """The default number of evaluation points. It balances their noise against the cost of a sample."""
-        if self.d == 1 or not self._pooled:
-            return 512
-        return 2 ** min(max(round(4 + log2(self.n) / 2), 9), 13)
+        wanted = 4 * min(self.d, 4) * self.n**0.5 if self._pooled else 512
+        return 2 ** min(max(round(log2(wanted)), 9), 13)
 
     def evaluation_design(self, rng: Generator, count: int) -> tuple[Floats, Floats]:
         """`count` points and their weights, whose weighted sum of any function is unbiased for its mean."""

@@ -21,11 +21,12 @@ LARGEST_POOL = 2**22
 """Coordinates in a pool, unless POOL_PER_POINT asks for more."""
 
 MARGINS = 56
-"""Classes of |log odds|, two to each doubling, from 2^−22 up."""
+UNIT_MARGIN = 44
+"""Classes of |log odds|, two to each doubling, and the one that starts at 1."""
 DEPTHS = 32
-"""Classes of density. The thinnest quarter of each class and its successors makes up the next ones."""
-SHARES = 0.15, 0.45, 0.15, 0.25
-"""Of the points: spread evenly, near the boundary, where the density is thin, and where both hold."""
+"""Classes of density."""
+SHARES = 0.1, 0.5, 0.1, 0.3
+"""Of the points: evenly spread, near the boundary, in thin regions, and in those with noisy labels."""
 INDEX_BITS = 23
 CURVE_BITS = 24
 
@@ -81,7 +82,7 @@ def choose(pool: Pool, count: int, n: int, rng: Generator) -> tuple[Floats, Floa
 
 def _margins(log_odds: Floats) -> Whole:
     size = np.where(log_odds == 0, np.inf, np.abs(log_odds))  # no mistake can be made where η = 1/2
-    return (2 * np.log2(size) + 44).clip(0, MARGINS - 1).astype(np.int64)
+    return (2 * np.log2(size) + UNIT_MARGIN).clip(0, MARGINS - 1).astype(np.int64)
 
 
 def _depths(pool: Pool) -> Whole:
@@ -100,7 +101,8 @@ def _allocation(mass: Floats, n: int) -> Floats:
     closer, thinner = mass.sum(axis=0).cumsum(), mass.sum(axis=1).cumsum()[:, None]
     near = 1 / (closer + closer[_margins(np.array([4 / np.sqrt(n)]))] + 1e-30)
     thin = 1 / (thinner + 0.1 / n)
-    parts = mass, mass * near, mass * thin, mass * near * np.sqrt(thin)
+    noisy = 1 / (4 + 2.0 ** (np.arange(MARGINS) - UNIT_MARGIN))  # 1/(4 + log odds²)
+    parts = mass, mass * near * np.sqrt(thin), mass * thin, mass * thin * noisy
     return sum((share / part.sum() * part for share, part in zip(SHARES, parts, strict=True)), np.zeros(1))
 
 
