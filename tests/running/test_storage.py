@@ -164,7 +164,7 @@ def test_unfinished_jobs_are_marked_and_left_out_of_the_fit(tmp_path):
     data = assemble(grid_of(n=[100, 200, 400, 800]), Store(Output(tmp_path)))
     assert (data.attrs["partial"], list(data.status.values.flat)) == (1, ["done"] * 3 + ["pending"])
     assert set(data.n_max.values.flat) == {400}
-    assert "partial, from 3 of 4 jobs" in data.reason.values.flat[0]
+    assert "only 3 of its 4 jobs" in data.reason.values.flat[0]
 
 
 def test_results_of_format_1_still_open_whole(tmp_path):

@@ -13,10 +13,9 @@ from typing import Any
 import numpy as np
 
 from fastrates.estimators.locality import averages, bias_order, locality
-from fastrates.families.base import Family
 from fastrates.results import lasting
 from fastrates.study.grid import Row
-from fastrates.study.jobs import Job, digest, identity
+from fastrates.study.jobs import Job
 
 FAR = 10**12, 10**10, 10**8
 VAST = tuple(10**power for power in (192, 96, 48, 24, 16))
@@ -65,18 +64,21 @@ def _jobs_at(row: Row, sizes: Sequence[int]) -> Iterator[Job]:
 
 
 def _in_the_limit(row: Row) -> dict[str, Any]:
-    first, far = row.jobs[0], list(islice(_jobs_at(row, FAR), 2))
-    if len(far) < 2 or first.family.landmarks():
+    first, study = row.jobs[0], row.settings
+    sources = study.family, *((study.training.family, study.training.label_noise) if study.training else ())
+    if moving := [source for source in sources if source and "n" in source.names]:
+        # A user's class might need memory in proportion to such a setting, so it is not built far out.
+        own = any(getattr(source, "code", None) for source in moving)
+        return {} if own else {"known_limit": [0.0 if _fades(row) else nan, nan, nan, nan]}
+    if first.family.landmarks():
         return {}
-    if _setting(far[0]) != _setting(first):
-        # Distributions that move with n have no one limit, unless even the worst rule's risk goes to zero.
-        vanishes = _worst_risk(far[0].family) < 0.9 * _worst_risk(far[1].family)
-        return {"known_limit": [0.0 if vanishes else nan, nan, nan, nan]}
     if not locality(first.rule, first.family):
         return lasting.of_consistent_rule(first)._asdict() if averages(first.rule) else {}
+    if len(jobs := list(islice(_jobs_at(row, VAST + FAR), 2))) < 2:
+        return {}
 
-    job, earlier = [*islice(_jobs_at(row, VAST), 2), *far][:2]
-    now, before = (locality(job.rule, job.family) for job in (job, earlier))
+    job, earlier = jobs
+    now, before = (locality(job.rule, job.family) for job in jobs)
     assert now and before
     change = np.subtract(now, before)
     widening, growth = np.where(np.abs(change) < CONSTANT, 0, change) / log(job.family.n / earlier.family.n)
@@ -87,26 +89,15 @@ def _in_the_limit(row: Row) -> dict[str, Any]:
         return lasting.of_fixed_width(job, now)._asdict() | {"window_growth": 1, "exact_decay": decay}
     if not averages(job.rule):
         return lasting.of_growing_sieve(job)._asdict()
-    known = {"window_growth": growth} | _exponents(
-        row, -widening * bias_order(job.rule, job.family), growth / 2
-    )
-    return lasting.of_consistent_rule(job)._asdict() | known
+    exponents = _exponents(row, bias=-widening * bias_order(job.rule, job.family), noise=growth / 2)
+    return lasting.of_consistent_rule(job)._asdict() | exponents | {"window_growth": growth}
 
 
-def _setting(job: Job) -> str:
-    """A hash of all that determines the distributions of a job, other than n."""
-
-    def without_n(data: Any) -> Any:
-        if not isinstance(data, dict):
-            return data
-        return {key: without_n(value) for key, value in data.items() if key != "n" or "version" not in data}
-
-    return digest([without_n(identity(part)) for part in (job.family, job.training)])
-
-
-def _worst_risk(family: Family) -> float:
-    """The excess risk of always being wrong, roughly."""
-    return float(np.mean(2 * np.abs(family.g(family.sample_x(np.random.default_rng(0), 4096)))))
+def _fades(row: Row) -> bool:
+    """Whether a family that moves with n takes even the risk of always being wrong to zero."""
+    families = [job.family for job in _jobs_at(row, FAR)]
+    worst = [np.abs(family.g(family.sample_x(np.random.default_rng(0), 4096))).mean() for family in families]
+    return len(worst) > 1 and worst[0] < 0.9 * worst[1]
 
 
 def _exponents(row: Row, bias: float, noise: float) -> dict[str, Any]:

@@ -23,6 +23,15 @@ def sizes_in_fit(counts: NDArray[np.intp], firm: NDArray[np.bool_], exponential:
     return (counts > 0) & ~(exponential & (np.cumsum((counts > 0) & ~firm) > 0))
 
 
+def _halves(start: int, stop: int) -> tuple[slice, slice]:
+    """The lower and the upper half of some sizes. They share the middle one, if there is one."""
+    return slice(start, (start + stop + 1) // 2), slice((start + stop) // 2, stop)
+
+
+def _negated(estimate: Estimate, factor: float = 1) -> Estimate:
+    return Estimate(-factor * estimate.value, -factor * estimate.high, -factor * estimate.low)
+
+
 @dataclass(frozen=True)
 class Fit:
     n: Floats
@@ -35,8 +44,7 @@ class Fit:
 
     @property
     def halves(self) -> tuple[slice, slice]:
-        """The lower and the upper half of the sizes. They share the middle one, if there is one."""
-        return slice((len(self.n) + 1) // 2), slice(len(self.n) // 2, None)
+        return _halves(0, len(self.n))
 
     def weights(self, part: slice = slice(None)) -> Floats:
         """Their sum with the log means is the rate on a part of the sizes."""
@@ -51,13 +59,14 @@ class Fit:
     def rate(self) -> Estimate:
         return self.rate_on(slice(None))
 
+    def _drift_from(self, start: int) -> Estimate:
+        lower, upper = map(self.weights, _halves(start, len(self.n)))
+        return self.means.combine(upper - lower)
+
     @cached_property
     def drift(self) -> Estimate:
         """The rate on the upper half, less that on the lower one."""
-        if len(self.n) < 3:
-            return Estimate()
-        lower, upper = map(self.weights, self.halves)
-        return self.means.combine(upper - lower)
+        return self._drift_from(0) if len(self.n) > 2 else Estimate()
 
     @property
     def stride(self) -> float:
@@ -68,8 +77,12 @@ class Fit:
     @cached_property
     def fall(self) -> Estimate:
         """How far the slope falls from the first size to the last, if the drift holds throughout."""
-        value, high, low = -np.array(self.drift) * np.ptp(self.x) / self.stride
-        return Estimate(value, low, high)
+        return _negated(self.drift, np.ptp(self.x) / self.stride)
+
+    @cached_property
+    def late_fall(self) -> Estimate:
+        """How far it falls within the upper half, which a rise on the lower half would hide."""
+        return _negated(self._drift_from(min(len(self.n) // 2, len(self.n) - 3)))
 
     @cached_property
     def _steps(self) -> Floats:

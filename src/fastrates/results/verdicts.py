@@ -151,19 +151,19 @@ def _unsettled(evidence: Evidence, fit: Fit) -> Verdict | None:
         return _verdict("inconclusive", "moving", **moved | {"first": slopes[lows.argmax()]})
     if fall.high < -most and evidence.rate.value < evidence.theory + evidence.tolerance:
         return _verdict("inconclusive", "moving", **moved)
-    if fall.value + ONE_SIDED * fall.half > most:
+    if (possible := max(f.value + ONE_SIDED * f.half for f in (fall, fit.late_fall))) > most:
         precision = min(0.8 * fit.rate.half, _precision_for_fall(evidence, fit))
-        return _verdict("inconclusive", "may_be_falling", fall=fall.high, precision=precision)
+        return _verdict("inconclusive", "may_be_falling", fall=possible, precision=precision)
     return None
 
 
 def _precision_for_fall(evidence: Evidence, fit: Fit) -> float:
     """The half-width of the rate at which a curve alone would show that its slope is not falling."""
-    if evidence.converges or not fit.fall.half:
-        return inf
-    most = 2 * evidence.tolerance
-    room = most / 2 if fit.fall.low < 0 else max(most - fit.fall.value, most / 4)
-    return 0.8 * fit.rate.half * room / (ONE_SIDED * fit.fall.half)
+    most, precision = 2 * evidence.tolerance, inf
+    for fall in () if evidence.converges else (fit.fall, fit.late_fall):
+        room = most / 2 if fall.low < 0 else max(most - fall.value, most / 4)
+        precision = min(precision, 0.8 * fit.rate.half * room / (ONE_SIDED * fall.half + 1e-300))
+    return precision
 
 
 def _by_drift(evidence: Evidence, fit: Fit, band: dict[str, Any]) -> Verdict:
