@@ -11,8 +11,7 @@ studies:
     beta: 0.5
     d: 1
     n: {from: 2^8, to: 2^18, points: 6}
-    seed: {from: 0, to: 3}
-    replicates: 400
+    precision: 0.002
     estimators:
       - {name: local_polynomial, bandwidth: {scale: 1}}
 
@@ -22,8 +21,7 @@ studies:
     beta: [1, 2]
     d: 1
     n: {from: 2^8, to: 2^18, points: 6}
-    seed: {from: 0, to: 3}
-    replicates: 500
+    precision: 0.002
 
   - name: super-fast
     family: margin
@@ -31,17 +29,16 @@ studies:
     beta: 3
     d: 2
     n: {from: 2^10, to: 2^20, points: 6}
-    seed: {from: 0, to: 3}
-    replicates: 500
+    precision: 0.002
 
+  # For an exponential rate, precision is the relative half-width of each mean.
   - name: exponential
     family: gap
     alpha: inf
     beta: 1
     d: 1
-    n: [100, 200, 400, 600, 800, 1000, 2400]
-    seed: {from: 0, to: 3}
-    replicates: 2000
+    n: [100, 400, 1600, 3200, 6400, 10_000, 14_000]
+    precision: 0.2
     estimators:
       - {name: local_polynomial, kernel: uniform, bandwidth: 0.15}
 
@@ -51,6 +48,5 @@ studies:
     beta: 1
     d: 1
     n: {from: 2^9, to: 2^17, points: 5}
-    seed: {from: 0, to: 3}
-    replicates: 250
+    precision: 0.01
     estimators: [cell_vote, local_polynomial]

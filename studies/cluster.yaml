@@ -10,5 +10,4 @@ studies:
     beta: [0.5, 1, 2, 3, 4]
     d: [1, 2, 3]
     n: {from: 1e4, to: 1e9, points: 11}
-    seed: {from: 0, to: 9}
-    replicates: 100
+    precision: 0.01
