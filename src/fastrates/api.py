@@ -10,6 +10,7 @@ from typing import Any
 
 import xarray as xr
 
+from fastrates.errors import Refusal
 from fastrates.execution import machine
 from fastrates.execution.executor import execute
 from fastrates.opening import Results
@@ -57,7 +58,9 @@ def run(study: Mapping[str, Any], output: str | Path | None = None, cores: int |
             execute(batch, min(whole_number(cores or machine.cpus()), machine.cpus()))
         if failures := Outlook(project).failure_report(logs=output is not None):
             warnings.warn("\n".join(failures), RuntimeWarning, stacklevel=2)
-        if output is None:
-            return Results.of(dataset_of(destination))
-        publish([destination])
-        return Results.of(open_lazily(destination.dataset))
+        if output is not None:
+            publish([destination])
+        dataset = dataset_of(destination) if output is None else open_lazily(destination.dataset)
+        if dataset.attrs["partial"]:
+            raise Refusal("a file that your code reads changed during the run; run it again")
+        return Results.of(dataset)

@@ -26,12 +26,12 @@ def follow(page, lab):
             assert done.returncode == 0, text + done.stdout + done.stderr
 
 
-def test_the_tutorial_ends_in_a_pdf_with_intervals_narrow_enough_for_a_verdict(lab):
+def test_the_tutorial_ends_in_a_pdf_with_the_intervals_that_it_asked_for(lab):
     follow("tutorial.md", lab)
     assert (lab / "paper.pdf").read_bytes().startswith(b"%PDF")
-    rates = pd.read_csv(lab / "results/mixture/rates.csv").query("metric == 'excess_risk'")
-    assert list(rates.replicates) == [3000, 3000]
-    assert (rates.rate_high - rates.rate_low < 0.1).all()
+    rates = pd.read_csv(lab / "results/gaussians/rates.csv").query("metric == 'excess_risk'")
+    assert list(rates.rate_high - rates.rate <= 0.01) == [True, True]
+    assert (lab / "parametric.pdf").exists()
 
 
 def test_the_examples_of_the_reference_pages_run(lab):

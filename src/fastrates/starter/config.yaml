@@ -22,7 +22,7 @@ studies:
     beta: 1
     d: 1
     n: {from: 250, to: 16_000, points: 4}
-    precision: 0.03
+    precision: 0.01
     estimators:
       - local_polynomial
       - name: my_estimator.py:Histogram

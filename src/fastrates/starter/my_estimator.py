@@ -1,6 +1,7 @@
 """An estimator of your own is any class with `fit` and `predict`, in the manner of scikit-learn."""
 
 import numpy as np
+from scipy.sparse import csr_array
 
 
 class Histogram:
@@ -14,10 +15,14 @@ class Histogram:
         return (X[:, 0] * self.bins + self.shift).clip(0, self.bins).astype(int)
 
     def fit(self, X: np.ndarray, y: np.ndarray) -> "Histogram":
-        counts = np.bincount(self._bin(X), minlength=self.bins + 1)
-        ones = np.bincount(self._bin(X), y, minlength=self.bins + 1)
-        self.means = (ones + 0.5) / (counts + 1)
+        bins, points = self._bin(X), np.arange(len(X))
+        self.averages = csr_array((1 / np.bincount(bins)[bins], (bins, points)), (self.bins + 1, len(X)))
+        self.means = self.averages @ y
         return self
 
     def predict(self, X: np.ndarray) -> np.ndarray:
         return self.means[self._bin(X)]
+
+    def weights(self, X: np.ndarray) -> csr_array:
+        """Optional, for a rule with predict(X) = weights(X) @ y. It then needs far fewer replicates."""
+        return self.averages[self._bin(X)]
