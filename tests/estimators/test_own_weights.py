@@ -25,6 +25,10 @@ class Voting(Base):
         super().fit(X, y)
         self.classes_ = np.unique(y)
     def predict(self, X): return (self.weights(X) @ self.y).round(9) >= 0.5
+class Scikit(KNeighborsClassifier):
+    def __init__(self, k): super().__init__(k)
+    def weights(self, X): return self.kneighbors_graph(X) / self.n_neighbors
+    def predict(self, X): return self.predict_proba(X)[:, 1].round(9) >= 0.5
 def built(k): return Dense(k)
 Alias = Dense
 class Plain(KNeighborsClassifier): pass
@@ -58,7 +62,7 @@ def risks(job):
     return rows[:, [names.index("excess_risk"), names.index("conditional_risk")]]
 
 
-@pytest.mark.parametrize("name", ["Dense", "Sparse", "Voting", "built", "Alias"])
+@pytest.mark.parametrize("name", ["Dense", "Sparse", "Voting", "Scikit", "built", "Alias"])
 @pytest.mark.parametrize("k", [5, 14])
 def test_weights_give_the_conditional_risk_of_the_built_in_rule(job, name, k):
     expected = risks(job_of(n=60, estimators={"name": "knn", "k": k}))

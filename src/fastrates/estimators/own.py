@@ -76,7 +76,8 @@ class OwnRule(WholeSampleRule):
         from scipy.sparse import csr_array, issparse
 
         with running(self.code):
-            weights = model.weights(queries.copy())
+            # Through the class, since scikit-learn's neighbours hide the method behind an argument.
+            weights = type(model).weights(model, queries.copy())
         if issparse(weights):
             weights = csr_array(weights, dtype=float, copy=True)
             weights.sum_duplicates()

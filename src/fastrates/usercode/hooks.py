@@ -101,8 +101,9 @@ class Watcher:
             path = Path.cwd() / text
         except (TypeError, OSError):
             return None
-        whole = str(path.parent.resolve() / path.name if ".." in path.parts else path)
-        if f"{whole}/".startswith(self.foreign) or "/__pycache__" in whole or _is_device(whole):
+        whole = str(path.parent.resolve() / path.name if ".." in path.parts else path).replace("//", "/")
+        is_device = whole.startswith("/dev/") and not whole.startswith("/dev/shm/")
+        if whole == "/" or is_device or "/__pycache__" in whole or f"{whole}/".startswith(self.foreign):
             return None
         if not text.startswith("/") and Path.cwd() == self.cwd:
             self.reads.was_relative(whole)
@@ -199,10 +200,6 @@ class Watcher:
 
 def _module(frame: FrameType | None) -> str:
     return str(frame.f_globals.get("__name__")) if frame else ""
-
-
-def _is_device(path: str) -> bool:
-    return path.startswith("/dev/") and not path.startswith("/dev/shm/")
 
 
 def _audit(event: str, arguments: tuple[Any, ...]) -> None:

@@ -12,7 +12,7 @@ from typing import NamedTuple
 from fastrates.usercode.fingerprints import MISSING
 
 _SYSTEM = (
-    *("/proc", "/sys", "/dev/fd", "/etc", "/bin", "/lib", "/lib64"),
+    *("/proc", "/sys", "/etc", "/bin", "/lib", "/lib64"),
     *(
         f"{prefix}/{folder}"
         for prefix in ("/usr", "/usr/local", sys.prefix, sys.base_prefix)
