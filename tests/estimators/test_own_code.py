@@ -209,6 +209,12 @@ def test_a_family_may_declare_that_it_has_no_such_member(own):
             "fixed seed",
         ),
         ("rng.normal", "np.random.normal", "draw only from its rng"),
+        (
+            "self.d = d",
+            "self.d = d; own = np.random.default_rng(0); self.sample_x = lambda _, n: own.random(n)",
+            "two different samples",
+        ),
+        ("n): return rng", "n): rng = np.random.default_rng(0); return rng", "the same sample"),
         ("X[:, 0]", "X[:, 0] ** 3", "margin exponent of its sample is about 0.3"),
         ("X[:, 0]", "np.sign(X[:, 0])", "margin exponent of its sample is about inf"),
     ],

@@ -26,7 +26,7 @@ class Voting(Base):
         self.classes_ = np.unique(y)
     def predict(self, X): return (self.weights(X) @ self.y).round(9) >= 0.5
 class Scikit(KNeighborsClassifier):
-    def __init__(self, k): super().__init__(k)
+    def __init__(self, k): super().__init__(k); self.k = k
     def weights(self, X): return self.kneighbors_graph(X) / self.n_neighbors
     def predict(self, X): return self.predict_proba(X)[:, 1].round(9) >= 0.5
 def built(k): return Dense(k)

@@ -11,6 +11,7 @@ import functools, itertools, random
 import numpy as np
 LIST, ARRAY, COUNT, RNG = [], np.zeros(1), 0, np.random.default_rng()
 TICKS, kept = itertools.count(1), functools.cache(list)
+DRAWN = np.random.rand()
 def closure(seen=0):
     def count():
         nonlocal seen
@@ -72,13 +73,15 @@ def test_no_fit_sees_what_an_earlier_one_changed(write, fit):
     assert risks(rule_job(write, fit), range(4)) == pytest.approx([0.01] * 4, rel=0.15)
 
 
-@pytest.mark.parametrize("draw", ["RNG.random()", "np.random.rand()", "random.random()"])
+@pytest.mark.parametrize(
+    "draw", ["RNG.random()", "np.random.rand()", "random.random()", "(DRAWN + random.random()) / 2"]
+)
 def test_a_shared_generator_gives_each_replicate_its_own_draws_in_any_order(write, draw):
     job = rule_job(write, f"self.at = 4 * {draw}")
     in_order = risks(job, range(6))
     forget(job.rule.code)
     assert risks(job, range(5, 6)) == in_order[5]
-    assert np.ptp(in_order) > 0.03
+    assert np.ptp(in_order) > 0.01
 
 
 @pytest.mark.parametrize(

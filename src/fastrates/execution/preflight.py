@@ -47,10 +47,11 @@ def _estimator_problem(jobs: list[Job], timeout: float | None = None) -> str | N
     for job in jobs:
         for index in range(TRIALS):
             task = Task(job, range(index, index + 1), 0, timeout, patience(1 + job.seconds / job.replicates))
-            if not (failure := compute(task).failures.get(index)):
+            if index not in (failures := compute(task).failures):
                 with suppress(Lost):
                     return call(isolation_problem, job, index, timeout=5 * (timeout or task.patience))
                 return None
+    failure = failures[index]
     return f"a trial on {job.family.n} points failed with {failure.cause}{_last_line(job, failure)}"
 
 

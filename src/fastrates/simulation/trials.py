@@ -71,18 +71,23 @@ def _weights_use_labels(rule: OwnRule, job: Job, index: int) -> bool:
 def family_problem(family: OwnFamily, reload: bool = True, has_margin: bool = True) -> str | None:
     """With `reload` its module is imported again, which takes longer and finds what is random in that too."""
 
-    def trial() -> tuple[Floats, Floats]:
-        (forget if reload else forget_families)(family.code)
-        X = family.sample_x(np.random.default_rng(0), POOL)
+    def draw(seed: int, size: int) -> tuple[Floats, Floats]:
+        X = family.sample_x(np.random.default_rng(seed), size)
         return X, family.g(X)
 
+    def rebuilt() -> tuple[Floats, Floats]:
+        (forget if reload else forget_families)(family.code)
+        return draw(0, POOL)
+
     try:
-        first, second = trial(), trial()
+        first, second, small, other, again = rebuilt(), rebuilt(), draw(1, 999), draw(2, 999), draw(1, 999)
     except Exception as error:
         return f"a trial failed with {type(error).__name__}: {error}"
-    if not all(map(np.array_equal, first, second)):
-        advice = "draw only from its rng in sample_x, and from a generator with a fixed seed in __init__"
+    advice = "draw only from its rng in sample_x, and from a generator with a fixed seed in __init__"
+    if not all(map(np.array_equal, first + small, second + again)):
         return f"{family.name} gave two different samples from the same generator; {advice}"
+    if np.array_equal(small[0], other[0]) and np.ptp(small[0], axis=0).any():
+        return f"{family.name} gave the same sample from two different generators; {advice}"
     if not has_margin:
         return None
     distances = np.sort(np.abs(first[1]))

@@ -7,6 +7,7 @@ number. A file that is valid JSON is read as JSON, whatever its name, and any ot
 import json
 import re
 from abc import ABC, abstractmethod
+from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import pairwise
 from pathlib import Path
@@ -57,10 +58,10 @@ class Document:
         return StudyError(f"{', '.join(where)}: {problem}")
 
     def _study_name(self, index: int) -> str:
-        try:
-            return f'"{self.data["studies"][index]["name"]}"'
-        except (LookupError, TypeError):
-            return f"number {index + 1}"
+        with suppress(LookupError, TypeError):
+            if (name := self.data["studies"][index]["name"]) and str(name).isprintable():
+                return f'"{name}"'
+        return f"number {index + 1}"
 
 
 def read_document(path: Path) -> Document:
@@ -85,9 +86,8 @@ def read_document(path: Path) -> Document:
             else:
                 line = error.problem_mark.line + 1 if error.problem_mark else 1
                 problem = f"{error.problem} {error.context or ''}".rstrip()
-                problem += (
-                    "; check the brackets and quotes, indent with spaces, and put a space after each colon"
-                )
+                problem += "; check the brackets and quotes, indent with spaces, "
+                problem += "and put a plain space after each colon"
             raise StudyError(f"{path}, line {line}: {problem}") from None
         except yaml.YAMLError:
             raise document.mistake((), "the file is not UTF-8 text; save it as UTF-8") from None

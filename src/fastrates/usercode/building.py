@@ -22,9 +22,9 @@ MOST_FAMILIES = 32
 def built_estimator(code: UserClass, params: dict[str, Any], seed: int) -> Iterator[Any]:
     """A fresh model. The global generators, and every `random_state` that is left open, take the seed."""
     with running(code) as session, _global_generators_kept():
+        _seed_global_generators(0)  # for what a module draws as it is imported
         reseed(session.reset().generators, seed)
-        np.random.seed(seed)  # noqa: NPY002
-        random.seed(seed)
+        _seed_global_generators(seed)
         target, params = session.target, _copied(params, session)
         if _is_instance(target, "fit"):
             model = _seeded_copy(target, params, seed, session)
@@ -36,6 +36,11 @@ def built_estimator(code: UserClass, params: dict[str, Any], seed: int) -> Itera
         if seeds := {key: seed for key in nested if key.endswith("random_state") and nested[key] is None}:
             model.set_params(**seeds)
         yield model
+
+
+def _seed_global_generators(seed: int) -> None:
+    np.random.seed(seed)  # noqa: NPY002
+    random.seed(seed)
 
 
 @contextmanager

@@ -25,28 +25,13 @@ from fastrates.usercode.snapshot import UserClass, locations
 
 _UNTRACKED = sys.stdlib_module_names | {"numpy", "scipy", "__main__"}
 _IMPORT_SYSTEM = "importlib._bootstrap"
-_HOUSEKEEPING = (
-    "traceback",
-    "warnings",
-    "inspect",
-    "importlib.metadata",
-    "numba.",
-    "threadpoolctl",
-    "zipimport",
-)
+_HOUSEKEEPING = "traceback", "warnings", "inspect", "importlib.metadata", "numba.", "threadpoolctl"
 """Modules that read files for tracebacks, caches and the like. No result depends on what they find."""
 _PROGRAMS = "subprocess.Popen", "os.system", "os.posix_spawn"
-_FILE_EVENTS = {
-    *("open", "os.listdir", "os.scandir", "glob.glob/2", "pathlib.Path.glob", "pathlib.Path.rglob"),
-    *(
-        "os.mkdir",
-        "os.remove",
-        "os.rename",
-        "sqlite3.connect",
-        "ctypes.dlopen",
-        "pickle.find_class",
-        *_PROGRAMS,
-    ),
+_EVENTS = {
+    *("open", "sqlite3.connect", "ctypes.dlopen", "pickle.find_class"),
+    *("os.listdir", "os.scandir", "glob.glob/2", "pathlib.Path.glob", "pathlib.Path.rglob"),
+    *("os.mkdir", "os.remove", "os.rename", *_PROGRAMS),
 }
 
 
@@ -56,10 +41,9 @@ class Watcher:
     current: "Watcher | None" = None
 
     def __init__(self, code: UserClass, reads: Reads) -> None:
-        self.code, self.reads = code, reads
+        self.code, self.reads, self.package = code, reads, code.package
         self.foreign = foreign_prefixes(library_folders())
-        self.hashed = tuple(str(place) for package in code.packages for place in locations(package))
-        """Where the packages lie whose Python files are in the job's key."""
+        self.places = [place for package in code.packages for place in locations(package)]
         self.snapshot = {Path(code.folder, file) for file in code.sources}
         self.snapshot |= {parent for file in self.snapshot for parent in file.parents}
         self.imports: set[str] = set()
@@ -122,6 +106,10 @@ class Watcher:
                 return decode_source(path.read_bytes()) == text
         return path in self.snapshot
 
+    def _is_hashed(self, file: str) -> bool:
+        """Whether a file is Python of a package whose hash is in the job's key."""
+        return file.endswith(".py") and any(map(Path(file).is_relative_to, self.places))
+
     def _wrote(self, given: Any) -> None:
         if path := self._path(given):
             self.reads.wrote(path)
@@ -135,7 +123,7 @@ class Watcher:
             if "/__pycache__/" in given and not given.startswith(self.foreign) and not flags & os.O_CREAT:
                 # Python then opens the source. It would trust its cache after an edit in the same second.
                 raise FileNotFoundError(given)
-            if given.startswith(self.hashed):
+            if self._is_hashed(given):
                 return
         if flags & os.O_RDWR and flags & os.O_CREAT and not flags & (os.O_TRUNC | os.O_EXCL | os.O_APPEND):
             flags = os.O_RDWR
@@ -178,12 +166,7 @@ class Watcher:
                 self.reads.started_program()
 
     def imported(self, frame: FrameType | None, top: str, was_loaded: bool) -> None:
-        if (
-            top in self.imports
-            or top in _UNTRACKED
-            or top.startswith("fastrates_user_")
-            or not top.isidentifier()
-        ):
+        if top in self.imports or top in _UNTRACKED or not top.isidentifier() or top == self.package:
             return
         self.imports.add(top)
         modules = (module for name, module in list(sys.modules.items()) if name.partition(".")[0] == top)
@@ -192,7 +175,7 @@ class Watcher:
         if not own:
             self.reads.imported(top, was_loaded)
         for file in own:
-            if not (file.endswith(".py") and file.startswith(self.hashed)):
+            if not self._is_hashed(file):
                 self.read(None, "file", file)
         for root in self.code.roots if self.code.sources and not files else ():
             self.read(None, "exists", Path(self.code.folder, root, f"{top}.py"))
@@ -203,7 +186,7 @@ def _module(frame: FrameType | None) -> str:
 
 
 def _audit(event: str, arguments: tuple[Any, ...]) -> None:
-    if (watcher := Watcher.current) and event in _FILE_EVENTS:
+    if (watcher := Watcher.current) and event in _EVENTS:
         watcher.notice(Watcher.audited, sys._getframe().f_back, event, arguments)
 
 

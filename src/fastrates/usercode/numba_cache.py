@@ -44,5 +44,6 @@ class _Locator(_CacheLocator):
 
 
 def install() -> None:
-    if _Locator not in CacheImpl._locator_classes:
-        CacheImpl._locator_classes.insert(0, _Locator)
+    locators: list[Any] = CacheImpl._locator_classes
+    if _Locator not in locators:
+        locators.insert(0, _Locator)

@@ -4,10 +4,12 @@ They are in `sys.modules` and `sys.path` only while the class runs. So two class
 whatever one of them has cached, it has read itself.
 """
 
+import gc
 import importlib
 import itertools
 import multiprocessing
 import sys
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cached_property
@@ -48,6 +50,8 @@ class Session:
         """The text among the arguments that the class was given."""
         self.families: dict[bytes, tuple[Any, Baseline]] = {}
         self.last_family: bytes | None = None
+        self.is_large = len(code.pickled) > 2**20
+        """Whether it may hold much memory, as a module that was slow to import does."""
         self._known: set[str] = set()
         self._baseline: Baseline | None = None
         importlib.invalidate_caches()
@@ -96,7 +100,9 @@ class Session:
 
             home = sys.modules[code.package] = self.modules[code.package] = ModuleType(code.package)
             return unpack(code.pickled, home)
+        start = time.process_time()
         module = importlib.import_module(self.importer.main if code.sources else code.module)
+        self.is_large = time.process_time() - start > 0.05
         if not code.sources:
             self.watcher.notice(Watcher.imported, None, code.module.partition(".")[0], True)
         if not hasattr(module, code.name):
@@ -113,11 +119,8 @@ class Session:
         target, self.last_family = self.target, None
         if self._baseline:
             self._baseline.restore()
-            if not (
-                late := [
-                    module for name, module in self.modules.items() if name not in self._baseline.private
-                ]
-            ):
+            late = [module for name, module in self.modules.items() if name not in self._baseline.private]
+            if not late:
                 return self._baseline
             # A module that a fit imported was loaded in the middle of that fit, so it is loaded again.
             for module in late:
@@ -155,7 +158,7 @@ def session_of(code: UserClass) -> Session:
             while len(SESSIONS) >= _CLASSES_OF_A_JOB and (
                 len(SESSIONS) >= MOST_SESSIONS or sum(len(old.pickled) for old in SESSIONS) > MOST_LIVE_BYTES
             ):
-                del SESSIONS[next(iter(SESSIONS))]
+                _drop(next(iter(SESSIONS)))
         SESSIONS[code] = session
         return session
 
@@ -181,4 +184,11 @@ def forget(code: UserClass) -> None:
     """Load the class again on its next use. Its reads are kept, since a library may have cached them."""
     with LOCK:
         if code in SESSIONS:
-            SESSIONS[code] = Session(code, SESSIONS[code].reads)
+            reads = SESSIONS[code].reads
+            _drop(code)
+            SESSIONS[code] = Session(code, reads)
+
+
+def _drop(code: UserClass) -> None:
+    if SESSIONS.pop(code).is_large:
+        gc.collect()  # Modules and classes lie in cycles, which Python would free only much later.

@@ -40,7 +40,7 @@ class Baseline:
         """The entries of `sys.modules` that are the user's. Any other belongs to the whole process."""
         self.copies: list[tuple[Any, Any]] = []
         self.generators: list[Any] = []
-        waiting, seen, room = deque(roots), {}, BUDGET
+        waiting, seen, room = deque(roots), dict[int, Any]({id(sys.modules): None}), BUDGET
         while waiting:
             if type(thing := waiting.popleft()) in _PLAIN or id(thing) in seen:
                 continue
