@@ -52,6 +52,6 @@ def test_a_log_axis_of_any_length_has_enough_ticks_and_room_for_them(start, leng
 
 
 def test_latex_sets_our_formulas_as_mathematics_and_a_label_as_text():
-    assert latex_prose("a drift of -0.2 from n = 1e6") == "a drift of $-0.2$ from $n$ = $10^{6}$"
+    assert latex_prose("a drift of -0.2 from n = 1e6") == "a drift of $-0.2$ from $n = 10^{6}$"
     assert latex_number("(4.2 ± 0.3)·10⁻³¹") == r"$(4.2 \pm  0.3)\cdot 10^{-31}$"
     assert latex_label("[n] 1e6 $5% --") == r"{[n] 1e6 \$5\% -{}-}"

@@ -104,7 +104,12 @@ def test_every_table_says_that_one_neighbour_levels_off_and_whose_the_theory_is(
     limit = f"{dataset.limit.sel(estimator='knn').values.flat[0]:.2g}"
     for text in every_format(dataset):
         assert all(word in text.replace("_", " ") for word in ("levels off", limit, "theorem"))
-    assert "k-NN" in table_files(dataset)["rates.tex"]
+
+
+def test_a_table_for_a_paper_spells_names_out_and_defines_its_terms():
+    latex = table_files(study("swept")[0])["rates.tex"]
+    for words in ("k-NN", r"bandwidth = $c\cdot n{}^{-1/3}$", "Drift is", "An oracle takes", "positive limit"):
+        assert words in latex
 
 
 def test_the_total_risk_is_the_bayes_risk_and_the_excess():
@@ -127,7 +132,7 @@ def test_paired_differences_stand_beside_the_ratio_and_its_limit():
     files = table_files(study("swept")[0])
     shown = markdown_rows(files["differences.md"])[-1]
     stored = next(row for row in rows_of(files["differences.csv"]) if row["estimator"] == "knn")
-    assert (shown["estimators"], shown["limit"]) == ("knn against kernel (oracle c)", "2.000")
+    assert (shown["estimator"], shown["baseline"], shown["limit"]) == ("knn", "kernel (oracle c)", "2.000")
     assert float(stored["difference_high"]) < 0
     assert shown["difference"].startswith("−")
 

@@ -8,8 +8,8 @@ import numpy as np
 from fastrates.report.curves import band, draw_means, is_exponential, whose
 from fastrates.report.panels import Group, Trace, grouped, oracle_look, title_of, value_look
 from fastrates.report.style import GREY, THEORY, Panel
-from fastrates.report.subject import Subject, own_cell
-from fastrates.report.wording import METRIC_NAMES, significant
+from fastrates.report.subject import Subject, names_in, own_cell
+from fastrates.report.wording import METRIC_NAMES, shortened, significant
 from fastrates.results.series import Means, Series
 
 MOST_SIZES = 8
@@ -31,12 +31,24 @@ def sweeps(subject: Subject) -> list[Sweep]:
     return [Sweep(name, series) for (name, *_), series in found.items() if len(series) > 1]
 
 
+def _meaning(subject: Subject, item: Sweep) -> str:
+    """Such as "label noise p", or "c, in k" where the name is only a part of the setting."""
+    entries = [item.series[0].entry, subject.study["family"], subject.study.get("training")]
+    uses = [use for entry in entries for use in subject.formulas(entry) if item.name in names_in(use[1])]
+    if len(uses) != 1 or uses[0][0] == item.name:
+        return item.name
+    key, formula = uses[0]
+    return shortened(
+        f"{key} {item.name}" if formula == item.name else f"{item.name}, a parameter of {key}", 34
+    )
+
+
 def sweep(subject: Subject, panel: Panel, item: Sweep) -> None:
     first, x = item.series[0], np.array([series.cell[item.name] for series in item.series], float)
     geometric = x[0] > 0 and np.ptp(np.diff(np.log(x))) / np.log(x[-1] / x[0]) < np.ptp(np.diff(x)) / np.ptp(
         x
     )
-    panel.axes.set(xscale="log" if geometric else "linear", yscale="log", xlabel=item.name)
+    panel.axes.set(xscale="log" if geometric else "linear", yscale="log", xlabel=_meaning(subject, item))
     title = title_of(subject, first, cell := own_cell(first).without(item.name))
     panel.axes.set(ylabel=METRIC_NAMES[subject.metric], title=title)
     if len(x) <= 7:

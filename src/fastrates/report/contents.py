@@ -15,6 +15,7 @@ from fastrates.report.wording import (
     Record,
     fixed,
     interval,
+    listed,
     measured,
     rate,
     significant,
@@ -45,9 +46,9 @@ def _place(subject: Subject, *group: Series) -> dict[str, str]:
     }
 
 
-def _table(subject: Subject, what: str, heading: str, lines: list[Line]) -> Table:
+def _table(subject: Subject, what: str, lines: list[Line]) -> Table:
     """Without the columns that would be empty."""
-    table = Table(f"{what}: {subject.setting}{' (partial results)' * subject.partial}", heading, lines)
+    table = Table(f"{what}: {subject.setting}{' (partial results)' * subject.partial}", lines)
     if not lines:
         return table
     return table.without(*(name for name in lines[0].values if not table.distinct(name)))
@@ -57,16 +58,27 @@ def _failed(count: int) -> str:
     return f"{count:,}" if count else MISSING
 
 
+def _formulas(subject: Subject, series: Sequence[Series]) -> Iterator[str]:
+    """The settings that move with n or with the cell, which also says what a swept name stands for."""
+    training = subject.study.get("training") or {}
+    owners = {"The family": subject.study["family"], "The training family": training.get("family", {})}
+    owners |= {f"“{subject.name(one)}”": one.entry for one in series if not subject.oracle_of(one)}
+    for owner, entry in owners.items():
+        if settings := [f"{key} = {formula}" for key, formula in subject.formulas(entry)]:
+            yield f"{owner} has {listed(settings)}."
+
+
 def _shared_terms(subject: Subject, series: Sequence[Series]) -> Iterator[str]:
     """The definitions that any table of these rows needs."""
     records = [subject.record(one) for one in series]
+    yield from _formulas(subject, series)
     if any(record["failed"] for record in records):
         yield "Failed replicates gave no result and are left out."
-    if conditional := sum(record["basis"] == "conditional" for record in records):
+    if any(record["basis"] == "conditional" for record in records):
         names = dict.fromkeys(
             subject.name(one) for one in series if subject.record(one)["basis"] != "conditional"
         )
-        but = f", except in rows of {', '.join(names)}" * (conditional < len(records))
+        but = f", except in rows of {listed(names)}" if names else ""
         yield f"Each replicate's risk is its expectation over the labels given the sample of X{but}."
     if any(map(subject.oracle_of, series)):
         yield "An oracle takes the best of the values tried at each n, as chosen on other replicates."
@@ -97,8 +109,15 @@ def rate_table(subject: Subject, metric: str = "excess_risk") -> Table:
     for series in subject.series:
         record = subject.record(series, metric)
         note = reason(record["remarks"][record["verdict"] == "agrees" :])
-        lines.append(Line(series.label, _place(subject, series), _rate_values(record), (note,) * bool(note)))
-    table = _table(subject, f"Rates of the {METRIC_NAMES[metric]}", "estimator", lines).without("position")
+        lines.append(
+            Line(
+                {"estimator": series.label},
+                _place(subject, series),
+                _rate_values(record),
+                (note,) * bool(note),
+            )
+        )
+    table = _table(subject, f"Rates of the {METRIC_NAMES[metric]}", lines).without("position")
     for column, phrase in (("n", "n = {}"), ("replicates", "{} replicates")):
         if len(values := table.distinct(column)) == 1:
             table = replace(table.without(column), title=f"{table.title}; {phrase.format(*values)}")
@@ -110,8 +129,8 @@ def paper_rate_table(subject: Subject) -> Table:
     for one, record in zip(series, records := [subject.record(one) for one in series], strict=True):
         values = _rate_values(record) | {"verdict": spelled(record["verdict"])}
         notes = tuple(sentence(r) for r in reservations(record["remarks"]) if r["code"] != "capped")
-        lines.append(Line(subject.name(one), _place(subject, one), values, notes))
-    table = _table(subject, "Rates of the excess risk", "estimator", lines)
+        lines.append(Line({"estimator": subject.name(one)}, _place(subject, one), values, notes))
+    table = _table(subject, "Rates of the excess risk", lines)
     terms = [*_rate_terms(subject, table, records), *_shared_terms(subject, series)]
     return replace(table.without("regime", "n", "replicates"), terms=terms)
 
@@ -159,7 +178,7 @@ def risk_table(subject: Subject, paper: bool = False) -> Table:
         if (series := subject.find(record["estimator"], subject.cell_of(record))) in distinct:
             label = subject.name(series) if paper else series.label
             place = _place(subject, series) | {"n": f"{record['n']:,}"}
-            lines.append(Line(label, place, *_risk_values(subject, series, record)))
+            lines.append(Line({"estimator": label}, place, *_risk_values(subject, series, record)))
             shown[series] = None
     terms = [
         "The total risk is the probability of a wrong label, the Bayes risk is its least possible value, and "
@@ -167,7 +186,7 @@ def risk_table(subject: Subject, paper: bool = False) -> Table:
         "which is left out where it is below the last digit.",
         *_shared_terms(subject, list(shown)),
     ]
-    return replace(_table(subject, "Risks", "estimator", lines), terms=terms)
+    return replace(_table(subject, "Risks", lines), terms=terms)
 
 
 def _risk_values(subject: Subject, series: Series, record: Record) -> tuple[dict[str, str], tuple[str, ...]]:
@@ -215,19 +234,19 @@ def difference_table(subject: Subject, paper: bool = False) -> Table:
             "limit": significant(last["limit"], 4),
             "failed": _failed(sum(subject.record(side)["failed"] for side in sides)),
         }
-        label = " against ".join(subject.name(side) if paper else side.label for side in sides)
-        lines.append(Line(label, _place(subject, *sides), values))
-    table, terms = _table(subject, "Paired comparisons", "estimators", lines), []
+        top, bottom = (subject.name(side) if paper else side.label for side in sides)
+        lines.append(Line({"baseline": bottom, "estimator": top}, _place(subject, *sides), values))
+    table, terms = _table(subject, "Paired comparisons", lines), []
     if table.distinct("difference"):
         terms.append(
-            "The difference is the first estimator's rate less the second's, and is positive where the "
-            f"first one's excess risk falls faster. Rates are fitted over {_extent([r for _, r in pairs])}."
+            "The difference is the estimator's rate less the baseline's, and is positive where the "
+            f"estimator's excess risk falls faster. Rates are fitted over {_extent([r for _, r in pairs])}."
         )
     where = "the n shown"
     if len(sizes := table.distinct("n")) == 1:
         table, where = table.without("n"), f"n = {sizes.pop()}"
     terms.append(
-        f"The risk ratio is the first estimator's mean excess risk over the second's, at {where}. Both are "
+        f"The risk ratio is the estimator's mean excess risk over the baseline's, at {where}. Both are "
         "trained on the same samples, and the 95% intervals are paired."
     )
     if table.distinct("limit"):
@@ -250,11 +269,11 @@ def tuning_table(subject: Subject) -> Table:
 
     lines = [
         Line(
-            s.label,
+            {"estimator": s.label},
             _place(subject, s),
             {"at the smallest n": tuning(s, 0), "at the largest n": tuning(s, -1)},
         )
         for s in subject.series
         if not s.skipped
     ]
-    return _table(subject, "Tunings", "estimator", lines)
+    return _table(subject, "Tunings", lines)

@@ -6,7 +6,7 @@ One too long for a page is cut into several, between which the page may break.
 
 import re
 from collections.abc import Iterator
-from itertools import groupby, product
+from itertools import groupby, pairwise, product
 from math import ceil
 from string import ascii_lowercase
 
@@ -24,27 +24,30 @@ MOST_LINES = 42
 def latex_table(table: Table) -> str:
     if not table.lines:
         return "% This study has no such table.\n"
-    folded, size = _fitting(table)
+    (folded, size), first = _fitting(table), table.lines[0]
     align = "".join("r" if right else "l" for right in table.flush_right[folded:])
-    across = rf"\multicolumn{{{len(align)}}}{{@{{}}p{{\linewidth}}@{{}}}}"
-    headings = [*map(_heading, table.headings)]
-    headings[1 : 1 + len(table.lines[0].place)] = map(latex_prose, table.lines[0].place)
-    head = ["\\toprule", " & ".join(headings[folded:]) + r" \\", "\\midrule"]
+    headings = [*map(_heading, first.labels), *map(latex_prose, first.place), *map(_heading, first.values)]
+    head = [r"\toprule", " & ".join(headings[folded:]) + r" \\", r"\midrule"]
 
     footnotes, pages = table.footnotes, list(_pages(table, folded))
-    bodies = [[*head, *_body(page, folded, footnotes, across), "\\bottomrule"] for page in pages]
+    bodies = [[*head, *_body(page, folded, footnotes), r"\bottomrule\addlinespace[2pt]"] for page in pages]
     used = _height(pages[-1], folded)
     notes = [("", " ".join([f"{table.title}.", *table.terms]))]
     for mark, text in notes + [(_marks([number]), note) for note, number in footnotes.items()]:
         if (used := used + (height := 0.9 * ceil(len(text) / 85))) > MOST_LINES:
             bodies.append([])
             used = height
-        bodies[-1].append(rf"{across}{{\footnotesize {mark}{latex_prose(text)}}} \\")
+        bodies[-1].append(_across(mark + latex_prose(text), r"\footnotesize"))
 
     opening = rf"\noindent{{{size}\setlength{{\tabcolsep}}{{{_GAP // 2}pt}}%"
     begin = rf"\begin{{tabular*}}{{\linewidth}}{{@{{\extracolsep{{\fill}}}}{align}@{{}}}}"
     parts = ("\n".join([opening, begin, *body, r"\end{tabular*}}"]) for body in bodies)
     return "% Needs \\usepackage{booktabs}.\n" + "\n\n\\medskip\n".join(parts) + "\n"
+
+
+def _across(text: str, style: str) -> str:
+    """A paragraph as wide as the table. As a cell it would push all the spare width into the last column."""
+    return rf"\noalign{{\hbox{{\parbox{{\linewidth}}{{{style}\strut {text}\strut}}}}}}"
 
 
 def _heading(name: str) -> str:
@@ -63,7 +66,7 @@ def _fitting(table: Table) -> tuple[int, str]:
     """How many leading columns become headings, and the size of the type."""
     widths = [max(map(_width, column)) for column in zip(table.headings, *table.cells, strict=True)]
     widths[-1] += 2 * max(len(line.notes) for line in table.lines)
-    keys = 1 + len(table.lines[0].place)
+    keys = len(table.lines[0].labels) + len(table.lines[0].place)
     for folded, size in product(range(keys + 1), list(_CHARACTER)[:2]):
         if sum(width * _CHARACTER[size] + _GAP for width in widths[folded:]) - _GAP <= TEXT_WIDTH:
             return folded, size
@@ -71,11 +74,14 @@ def _fitting(table: Table) -> tuple[int, str]:
 
 
 def _group(line: Line, folded: int) -> tuple[str, ...]:
-    return (line.label, *(f"{name} = {value}" for name, value in line.place.items()))[:folded]
+    """Its leading cells as parts of a heading. With none folded, its first label."""
+    labels = (f"{name}: " * (len(line.labels) > 1) + text for name, text in line.labels.items())
+    place = (f"{name} = {value}" for name, value in line.place.items())
+    return (*labels, *place)[: folded or 1]
 
 
 def _height(lines: list[Line], folded: int) -> float:
-    groups = [group for group, _ in groupby(_group(line, folded or 1) for line in lines)]
+    groups = [group for group, _ in groupby(_group(line, folded) for line in lines)]
     return len(lines) + sum(0.4 + bool(folded) * ceil(len(", ".join(group)) / 70) for group in groups)
 
 
@@ -89,16 +95,19 @@ def _pages(table: Table, folded: int) -> Iterator[list[Line]]:
     yield page
 
 
-def _body(lines: list[Line], folded: int, footnotes: dict[str, int], across: str) -> Iterator[str]:
-    several = len({line.label for line in lines}) < len(lines)
-    for i, (group, members) in enumerate(groupby(lines, lambda line: _group(line, folded or 1))):
-        if i and (folded or several):
+def _body(lines: list[Line], folded: int, footnotes: dict[str, int]) -> Iterator[str]:
+    """A label is not repeated on the next line."""
+    groups = [(group, list(members)) for group, members in groupby(lines, lambda line: _group(line, folded))]
+    count = len(lines[0].labels)
+    for i, (group, members) in enumerate(groups):
+        if i and (folded or len(groups) < len(lines)):
             yield r"\addlinespace"
         if folded:
-            names = ", ".join([latex_label(group[0]), *map(latex_prose, group[1:])])
-            yield rf"{across}{{\raggedright {names}}} \\"
-        for j, line in enumerate(members):
-            cells = [latex_label(line.label) * (j == 0)]
+            names = [*map(latex_label, group[:count]), *map(latex_prose, group[count:])]
+            yield _across(("; " if count > 1 else ", ").join(names), r"\raggedright\itshape")
+        for above, line in pairwise([None, *members]):
+            assert line
+            cells = [latex_label(t) * (not above or above.labels[k] != t) for k, t in line.labels.items()]
             cells += map(latex_number, [*line.place.values(), *line.values.values()])
             cells[-1] += _marks([footnotes[note] for note in line.notes])
             yield " & ".join(cells[folded:]) + r" \\"

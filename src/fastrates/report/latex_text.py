@@ -7,11 +7,15 @@ from pylatexenc.latexencode import unicode_to_latex
 from fastrates.report.wording import MISSING, RAISED
 
 _LOWERED = {raised: chr(plain) for plain, raised in RAISED.items()}
-_SYMBOLS = {"−": "-", "±": r"\pm ", "·": r"\cdot ", "∞": r"\infty ", ",": "{,}", ", ": ","}
+_SYMBOLS = {"−": "-", "±": r"\pm ", "·": r"\cdot ", "∞": r"\infty ", "→": r"\to "}
+"""Set as mathematics, since their forms for text need a font that is often a bitmap."""
 _NUMBER = re.compile(r"[-−+±·∞<=()\[\],. \d⁻⁰¹²³⁴-⁹]+")
+_IN_POWER = r"[-+/. a-zA-Z0-9]"
 _FORMULAS = {
     r"exp\([-−]cn\)": "e^{-cn}",
     r"n\^[-−]γ": r"n^{-\\gamma}",
+    rf"\^\(((?:{_IN_POWER}|\({_IN_POWER}*\))*)\)": r"{}^{\1}",
+    r"\^(-?\d+(?:\.\d+)?)": r"{}^{\1}",
     r"\b1e(-?)\+?0*(\d+)\b": r"10^{\1\2}",
     r"\b(\d[\d.]*)e(-?)\+?0*(\d+)\b": r"\1\\cdot10^{\2\3}",
     r"(?<![\w'’.\\-])([b-z])(?![\w'’]|\.\w)": r"\1",
@@ -33,7 +37,8 @@ def latex_prose(text: str) -> str:
         pattern, replacement = list(_FORMULAS.items())[int(str(match.lastgroup)[1:])]
         parts += [_escaped(text[done : match.start()]), f"${re.sub(pattern, replacement, match[0])}$"]
         done = match.end()
-    return "".join([*parts, _escaped(text[done:])])
+    # Neighbouring formulas are joined, which spaces their operators and keeps "n = 500" on one line.
+    return re.sub(r"(?<!\\)\$( = |)\$", r"\1", "".join([*parts, _escaped(text[done:])]))
 
 
 def latex_number(text: str) -> str:
@@ -42,7 +47,7 @@ def latex_number(text: str) -> str:
         return "--"
     if not _NUMBER.fullmatch(text):
         return latex_prose(text)
-    text = re.sub(", |[−±·∞,]", lambda match: _SYMBOLS[match[0]], text)
+    text = re.sub(r",(?=\d)", "{,}", text).translate(str.maketrans(_SYMBOLS))
     return "$" + re.sub("[⁻⁰¹²³⁴-⁹]+", lambda match: f"^{{{match[0].translate(_LOWERED)}}}", text) + "$"
 
 
@@ -55,6 +60,8 @@ def _character(character: str) -> str:
     """Latin, Greek and common symbols print as they are. Other scripts would need fonts, and are coded."""
     if character.isspace():
         return " "
+    if character in _SYMBOLS:
+        return f"${_SYMBOLS[character]}$"
     if ord(character) in _LOWERED:
         return rf"\textsuperscript{{{_LOWERED[ord(character)]}}}"
     code = unicode_to_latex(character, unknown_char_policy="unihex", unknown_char_warning=False)

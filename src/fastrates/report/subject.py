@@ -1,6 +1,7 @@
 """A dataset as the report reads it: each row once, with its stored rates and the names that people see."""
 
-from collections.abc import Iterable, Mapping
+import re
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -14,6 +15,13 @@ from fastrates.results.pairs import compare_estimators, compare_rates
 from fastrates.results.rates import stored_rates
 from fastrates.results.series import Rows, Series
 from fastrates.study.cell import Cell
+
+_NOT_SETTINGS = ("name", "label", "oracle", "expect", "constant", "inputs")
+_WRAPPERS = ("params", "formula")
+
+
+def names_in(formula: str) -> list[str]:
+    return re.findall(r"[^\W\d]\w*", formula)
 
 
 def own_cell(*group: Series) -> Cell:
@@ -103,6 +111,19 @@ class Subject:
             return series.label
         readable = spelled(name) + series.label.removeprefix(name)
         return series.label if readable in self.rows.entries else readable
+
+    def formulas(self, settings: Any, path: str = "") -> Iterator[tuple[str, str]]:
+        """Each setting of an estimator, a family or the training that is a formula in n or an axis."""
+        if isinstance(settings, dict):
+            for key, value in settings.items():
+                if key not in _NOT_SETTINGS:
+                    yield from self.formulas(value, path if key in _WRAPPERS else f"{path} {spelled(key)}")
+        elif isinstance(settings, list):
+            for i, value in enumerate(settings, 1):
+                yield from self.formulas(value, f"{path} [{i}]" if len(settings) > 1 else path)
+        elif isinstance(settings, str) and {"n", *self.axes} & set(names_in(settings)):
+            formula = re.sub(r"\s*\*\s*", "·", settings.replace("**", "^"))
+            yield path.strip(), re.sub(r"\w+", lambda word: SYMBOLS.get(word[0], word[0]), formula)
 
     def text(self, axis: str, value: Any) -> str:
         return self._texts[axis][value]

@@ -10,8 +10,8 @@ FLUSH_LEFT = ("source", "regime", "verdict", "Bayes risk", "total risk", "excess
 
 @dataclass(frozen=True)
 class Line:
-    label: str
-    """Whose line it is. This may be a user's text."""
+    labels: dict[str, str]
+    """Whose line it is. These may be a user's text."""
     place: dict[str, str]
     """Its value on each axis."""
     values: dict[str, str]
@@ -21,24 +21,24 @@ class Line:
 @dataclass(frozen=True)
 class Table:
     title: str
-    heading: str
-    """Of the labels."""
     lines: list[Line]
     terms: list[str] = field(default_factory=list)
     """Sentences that define the columns."""
 
     @property
     def headings(self) -> list[str]:
-        return [self.heading, *self.lines[0].place, *self.lines[0].values]
+        first = self.lines[0]
+        return [*first.labels, *first.place, *first.values]
 
     @property
     def cells(self) -> list[list[str]]:
-        return [[line.label, *line.place.values(), *line.values.values()] for line in self.lines]
+        return [[*line.labels.values(), *line.place.values(), *line.values.values()] for line in self.lines]
 
     @property
     def flush_right(self) -> list[bool]:
         first = self.lines[0]
-        return [False, *(True for _ in first.place), *(name not in FLUSH_LEFT for name in first.values)]
+        keys = [False] * len(first.labels) + [True] * len(first.place)
+        return keys + [name not in FLUSH_LEFT for name in first.values]
 
     @property
     def footnotes(self) -> dict[str, int]:
