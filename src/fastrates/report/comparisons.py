@@ -86,10 +86,8 @@ def estimator_ratios(subject: Subject) -> list[Ratios]:
 
 
 def swept_ratios(subject: Subject) -> list[Ratios]:
-    """A name that has an oracle is a tuning, whose first value is no baseline."""
     panels = []
-    tunings = {entry.get("oracle") for entry in subject.study["estimators"]}
-    for name in (name for name in subject.swept if name not in tunings):
+    for name in subject.baselined:
         for group in grouped(subject, (Trace(pair.top, pair) for pair in subject.pairs(name)), name):
             pair = group.traces[0].pair
             assert pair

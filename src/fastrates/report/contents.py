@@ -6,7 +6,7 @@ from math import isnan, nan
 
 import numpy as np
 
-from fastrates.report.subject import Pair, Subject, own_cell
+from fastrates.report.subject import Subject, own_cell
 from fastrates.report.table import Line, Table
 from fastrates.report.wording import (
     METRIC_NAMES,
@@ -48,7 +48,7 @@ def _place(subject: Subject, *group: Series) -> dict[str, str]:
 
 def _table(subject: Subject, what: str, lines: list[Line]) -> Table:
     """Without the columns that would be empty."""
-    table = Table(f"{what}: {subject.setting}{' (partial results)' * subject.partial}", lines)
+    table = Table(what, subject.setting + " (partial results)" * subject.partial, lines)
     if not lines:
         return table
     return table.without(*(name for name in lines[0].values if not table.distinct(name)))
@@ -120,7 +120,7 @@ def rate_table(subject: Subject, metric: str = "excess_risk") -> Table:
     table = _table(subject, f"Rates of the {METRIC_NAMES[metric]}", lines).without("position")
     for column, phrase in (("n", "n = {}"), ("replicates", "{} replicates")):
         if len(values := table.distinct(column)) == 1:
-            table = replace(table.without(column), title=f"{table.title}; {phrase.format(*values)}")
+            table = replace(table.without(column), extent=f"{table.extent}; {phrase.format(*values)}")
     return table
 
 
@@ -213,16 +213,9 @@ def _risk_values(subject: Subject, series: Series, record: Record) -> tuple[dict
     return values, tuple(notes)
 
 
-def compared(subject: Subject) -> list[tuple[Pair, Record]]:
-    """Each pair of estimators, with the difference of their rates."""
-    records = subject.differences.to_dict("records")
-    differences = {(r["estimator"], r["baseline"], subject.cell_of(r)): r for r in records}
-    return [(pair, differences[pair.top.label, pair.bottom.label, pair.top.cell]) for pair in subject.pairs()]
-
-
 def difference_table(subject: Subject, paper: bool = False) -> Table:
-    lines, pairs = [], compared(subject)
-    for pair, record in sorted(pairs, key=lambda item: (item[0].bottom.at[0], item[0].top.at[0])):
+    lines, pairs = [], subject.comparisons
+    for pair, record in pairs:
         sides, last = (pair.top, pair.bottom), pair.ratios[-1]
         ratio, low, high = ratio_texts(last)
         values = {
@@ -235,6 +228,7 @@ def difference_table(subject: Subject, paper: bool = False) -> Table:
             "failed": _failed(sum(subject.record(side)["failed"] for side in sides)),
         }
         top, bottom = (subject.name(side) if paper else side.label for side in sides)
+        bottom = subject.place(pair.bottom.cell, [pair.along]) if pair.along else bottom
         lines.append(Line({"baseline": bottom, "estimator": top}, _place(subject, *sides), values))
     table, terms = _table(subject, "Paired comparisons", lines), []
     if table.distinct("difference"):
@@ -246,11 +240,13 @@ def difference_table(subject: Subject, paper: bool = False) -> Table:
     if len(sizes := table.distinct("n")) == 1:
         table, where = table.without("n"), f"n = {sizes.pop()}"
     terms.append(
-        f"The risk ratio is the estimator's mean excess risk over the baseline's, at {where}. Both are "
-        "trained on the same samples, and the 95% intervals are paired."
+        f"The risk ratio is the estimator's mean excess risk over the baseline's, at {where}. The "
+        "95% intervals are paired, replicate by replicate."
     )
+    if any(pair.along for pair, _ in pairs):
+        terms.append("A baseline given as a value is the same estimator at that value.")
     if table.distinct("limit"):
-        terms.append("Limit is the ratio that theory gives as n grows.")
+        terms.append("Limit is the ratio that is expected as n grows.")
     series = list(dict.fromkeys(side for pair, _ in pairs for side in (pair.top, pair.bottom)))
     return replace(table, terms=[*terms, *_shared_terms(subject, series)] * bool(lines))
 

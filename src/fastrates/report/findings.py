@@ -6,11 +6,11 @@ from math import isnan
 
 import numpy as np
 
-from fastrates.report.contents import compared, ratio_texts
+from fastrates.report.contents import ratio_texts
 from fastrates.report.subject import Subject, own_cell
 from fastrates.report.wording import listed, measured, rate, significant, spelled
 from fastrates.results.series import Series
-from fastrates.results.wording import VERDICTS
+from fastrates.results.wording import VERDICTS, reservations, sentence
 
 MOST_NAMED = 6
 """A study of more rows has its verdicts counted, and only those that go against the theory are named."""
@@ -36,11 +36,12 @@ def findings(subject: Subject) -> Iterator[str]:
         yield f"There were warnings from {listed(dict.fromkeys(map(subject.name, warned)))}."
     if len(series) > MOST_NAMED:
         counts = Counter(record["verdict"] for record in records)
-        tally = listed(f"{counts[verdict]} “{spelled(verdict)}”" for verdict in VERDICTS if counts[verdict])
-        yield f"The verdicts on the {len(series)} curves of excess risk are {tally}."
+        tally = ", ".join(f"{spelled(verdict)} {counts[verdict]}" for verdict in VERDICTS if counts[verdict])
+        yield f"Verdicts on the {len(series)} curves of excess risk: {tally}."
         against = [one for one in series if subject.record(one)["verdict"] in _AGAINST]
         series = [*filter(subject.oracle_of, series), *(one for one in against if not subject.oracle_of(one))]
-    yield from (_of_row(subject, one) for one in series[:MOST_NAMED])
+    for one in series[:MOST_NAMED]:
+        yield " ".join([_of_row(subject, one), *map(sentence, reservations(subject.record(one)["remarks"]))])
     yield from _of_pairs(subject)
 
 
@@ -72,16 +73,19 @@ def _of_row(subject: Subject, series: Series) -> str:
 
 def _of_pairs(subject: Subject) -> Iterator[str]:
     """Every pair where there are few, or else those with a known limit. None is picked by its result."""
-    pairs = compared(subject)
+    pairs = subject.comparisons
     if len(pairs) > 3:
         pairs = [(pair, record) for pair, record in pairs if pair.ratios[-1]["limit"] > 0][:3]
     for pair, record in pairs:
         last, (ratio, low, high) = pair.ratios[-1], ratio_texts(pair.ratios[-1])
-        limit = f" The limit in theory is {significant(last['limit'], 4)}." * (last["limit"] > 0)
+        limit = f" The ratio is expected to tend to {significant(last['limit'], 4)}." * (last["limit"] > 0)
         apart = record["difference_low"] > 0 or record["difference_high"] < 0
-        side = "above" if record["difference"] > 0 else "below"
+        pace = f", and it falls significantly {'faster' if record['difference'] > 0 else 'slower'}" * apart
+        along, where = pair.along, _where(subject, pair.top, pair.bottom)
+        other = (
+            f"at {subject.place(pair.bottom.cell, [along])}" if along else f"of {subject.name(pair.bottom)}"
+        )
         yield (
-            f"At n = {last['n']:,}, {subject.name(pair.top)}{_where(subject, pair.top, pair.bottom)} has "
-            f"{ratio} times the excess risk of {subject.name(pair.bottom)} ({low} to {high})"
-            f"{f', and its rate is significantly {side} the other' * apart}.{limit}"
+            f"With n = {last['n']:,}, the excess risk of {subject.name(pair.top)}{where} is {ratio} times that "
+            f"{other} (95% interval {low} to {high}){pace}.{limit}"
         )

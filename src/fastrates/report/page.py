@@ -56,15 +56,17 @@ def page(studies: list[tuple[xr.Dataset, dict[str, bytes]]]) -> str:
 
 
 def _section(subject: Subject, figures: dict[str, bytes]) -> dict[str, Any]:
+    shown = [
+        (stem, caption, b64encode(image).decode())
+        for kind, caption in CAPTIONS.items()
+        for stem in file_names(kind)
+        if (image := figures.get(f"{stem}.png"))
+    ]
     return overview(subject) | {
         "other_rates": [rate_table(subject, metric) for metric in METRIC_NAMES if metric != "excess_risk"],
         "tunings": tuning_table(subject),
-        "figures": [
-            (stem, caption, b64encode(image).decode())
-            for kind, caption in CAPTIONS.items()
-            for stem in file_names(kind)
-            if (image := figures.get(f"{stem}.png"))
-        ],
+        "figures": [figure for figure in shown if figure[0] in CAPTIONS],
+        "further": [figure for figure in shown if figure[0] not in CAPTIONS],
         "resolved": yaml.safe_dump(
             subject.study, sort_keys=False, default_flow_style=None, allow_unicode=True
         ),

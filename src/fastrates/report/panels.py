@@ -60,9 +60,8 @@ def oracle_look(colour: str = _BESIDE_A_SWEEP[0]) -> Look:
 
 def _coloured(subject: Subject) -> str | None:
     """The name of an oracle, or else the swept name with the most values."""
-    oracles = {entry.get("oracle") for entry in subject.study["estimators"]}
     return max(
-        subject.swept, key=lambda name: (name in oracles, len(subject.rows.coords[name])), default=None
+        subject.swept, key=lambda name: (name in subject.tuned, len(subject.rows.coords[name])), default=None
     )
 
 

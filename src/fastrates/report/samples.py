@@ -5,7 +5,6 @@ from math import log
 from typing import NamedTuple
 
 import numpy as np
-from scipy.spatial import KDTree
 
 from fastrates.arrays import Floats
 from fastrates.report.panels import title_of
@@ -104,9 +103,20 @@ def _canvas(replicate: Replicate, sample: Floats) -> tuple[Floats, Floats, np.nd
     high, count = np.where(high > low, high, low + 1), 400 if X.shape[1] == 1 else 70
     ticks = np.linspace(low, high, count).T
     queries = np.stack(np.meshgrid(*ticks), axis=-1).reshape(-1, X.shape[1])
-    distances, nearest = KDTree(X / (high - low)).query(queries / (high - low))
-    supported = distances < 2 / count
-    return ticks, np.where(supported[:, None], queries, X[nearest]), supported
+    # One draw stands for all those that round to the same point of the grid.
+    spots, first = np.unique(np.round((X - low) / (high - low) * (count - 1)), axis=0, return_index=True)
+    nearest, distances = _nearest((queries - low) / (high - low) * (count - 1), spots)
+    supported = distances < 2
+    return ticks, np.where(supported[:, None], queries, X[first[nearest]]), supported
+
+
+def _nearest(queries: Floats, points: Floats) -> tuple[np.ndarray, Floats]:
+    """By brute force, which takes less time than importing a tree."""
+    squares = (points**2).sum(axis=1)
+    nearest = np.concatenate(
+        [(squares - 2 * part @ points.T).argmin(axis=1) for part in np.array_split(queries, 50)]
+    )
+    return nearest, np.linalg.norm(queries - points[nearest], axis=1)
 
 
 def _surfaces(job: Job, replicate: Replicate, queries: Floats) -> dict[str, tuple[Floats, bool]]:

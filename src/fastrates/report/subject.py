@@ -35,6 +35,8 @@ class Pair:
 
     top: Series
     bottom: Series
+    along: str | None
+    """The swept name in which they differ, if they are of one estimator."""
     ratios: list[Record]
 
 
@@ -49,6 +51,9 @@ class Subject:
         self._all = {(series.label, series.cell): series for series in self.rows}
         self.swept = [name for name in self.study.get("sweep", ()) if len(self._texts[name]) > 1]
         """The swept names that take several values here."""
+        self.tuned = {entry["oracle"] for entry in self.study["estimators"] if "oracle" in entry}
+        self.baselined = [name for name in self.swept if name not in self.tuned]
+        """Those whose first value the others are compared with. That of a tuning would be arbitrary."""
         self.constant = [name for name in self.axes if len(self._texts[name]) == 1]
 
     @cached_property
@@ -89,10 +94,26 @@ class Subject:
         table = compare_estimators(self.dataset, self.metric, along) if along else self.ratios
         pairs: dict[tuple[Series, Series], list[Record]] = {}
         for record in table[table["ratio"] > 0].to_dict("records"):
-            label, baseline, cell = record["estimator"], record["baseline"], self.cell_of(record)
-            bottom = self.find(label, Cell({**cell, along: baseline})) if along else self.find(baseline, cell)
-            pairs.setdefault((self.find(label, cell), bottom), []).append(record)
-        return [Pair(*sides, ratios) for sides, ratios in pairs.items() if not self._is_lopsided(*sides)]
+            pairs.setdefault(self._sides(record, along), []).append(record)
+        return [
+            Pair(*sides, along, ratios) for sides, ratios in pairs.items() if not self._is_lopsided(*sides)
+        ]
+
+    @cached_property
+    def comparisons(self) -> list[tuple[Pair, Record]]:
+        """Every pair with the difference of its rates, by baseline and then by estimator."""
+        found = []
+        for along in (None, *self.baselined):
+            table = compare_rates(self.dataset, self.metric, along) if along else self.differences
+            differences = {self._sides(record, along): record for record in table.to_dict("records")}
+            pairs = sorted(self.pairs(along), key=lambda pair: (pair.bottom.at[0], pair.top.at))
+            found += [(pair, differences[pair.top, pair.bottom]) for pair in pairs]
+        return found
+
+    def _sides(self, record: Record, along: str | None) -> tuple[Series, Series]:
+        label, baseline, cell = record["estimator"], record["baseline"], self.cell_of(record)
+        bottom = self.find(label, Cell({**cell, along: baseline})) if along else self.find(baseline, cell)
+        return self.find(label, cell), bottom
 
     def _is_lopsided(self, *sides: Series) -> bool:
         """Whether one side takes the best value of a swept name, and the other is held to a single one."""

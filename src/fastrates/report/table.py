@@ -20,10 +20,18 @@ class Line:
 
 @dataclass(frozen=True)
 class Table:
-    title: str
+    name: str
+    setting: str
+    """The family, and what else the whole study shares."""
     lines: list[Line]
     terms: list[str] = field(default_factory=list)
     """Sentences that define the columns."""
+    extent: str = ""
+    """What its own lines share."""
+
+    @property
+    def title(self) -> str:
+        return f"{self.name}: {self.setting}{self.extent}"
 
     @property
     def headings(self) -> list[str]:
