@@ -1,10 +1,14 @@
-"""The page in a real browser, and the table in a real LaTeX."""
+"""The page in a real browser, and tables and figures in a real LaTeX."""
 
+import re
 import shutil
 import subprocess
 
 import pytest
-from lab import SMALL
+import yaml
+from lab import CHECKOUT, SMALL
+
+from fastrates.study.loading import load_project
 
 pytestmark = pytest.mark.system
 
@@ -12,7 +16,56 @@ LABELS = [
     "[a]_b & 5% {#1} \\end ~^$ <i>",
     '*η é "k" ≤ Ж 中',
     "_hidden </td><script>console.error(1)</script>",
+    "W" * 70 + " n^2^3 1e5^2 ±± $ 10⁻³ x²",
 ]
+LARGEST_N, MOST_REPLICATES = 33_000, 10
+"""The shipped studies are cut down to these, so that they take well under a minute."""
+
+
+def compile_paper(lab, files):
+    """Set each file as a float of a plain article. All must fit the page, in type that is no bitmap."""
+    floats = []
+    for i, file in enumerate(files):
+        shutil.copy(file, lab / (name := f"part{i}{file.suffix}"))
+        body = (
+            rf"\input{{{name}}}"
+            if file.suffix == ".tex"
+            else rf"\includegraphics[width=\linewidth]{{{name}}}"
+        )
+        # A table that is cut into several goes into the text, where the page may break.
+        whole = file.suffix == ".pdf" or file.read_text().count(r"\begin{tabular") == 1
+        floats.append(rf"\begin{{table}}[p]{body}\caption{{Part {i}}}\end{{table}}" if whole else body)
+    head = r"\documentclass{article}\usepackage{booktabs,graphicx}\extrafloats{100}\begin{document}"
+    (lab / "paper.tex").write_text("\n\n".join([head, *floats, r"\end{document}"]))
+    latex = subprocess.run(["pdflatex", "-halt-on-error", "paper.tex"], cwd=lab.folder, capture_output=True)
+    log = latex.stdout.decode(errors="replace")
+    assert latex.returncode == 0, log
+    assert re.findall(r"Overfull.*|Float too large.*|\S+\.\d+pk", log) == []
+    assert "Output written on paper.pdf" in log
+
+
+def test_the_shipped_tables_and_figures_go_into_a_paper_unedited(lab):
+    studies = []
+    for file in (CHECKOUT / "studies/published.yaml", CHECKOUT / "studies/tuning.yaml"):
+        for study, grid in zip(
+            yaml.safe_load(file.read_text())["studies"], load_project(file).grids, strict=True
+        ):
+            sizes = [n for n in grid.axis("n") if n <= LARGEST_N]
+            studies.append(study | {"n": sizes, "replicates": MOST_REPLICATES})
+    lab.study(*studies)
+    lab("run")
+    results = lab / "results"
+    files = sorted([*results.glob("*/*.tex"), *results.glob("*/figures/*.pdf")])
+    assert {
+        "published-table/risks.tex",
+        "bandwidth/figures/sweep.pdf",
+        "weighted-neighbours/figures/ratio.pdf",
+        "label-noise/figures/sweep_ratio.pdf",
+    } <= {str(file.relative_to(results)) for file in files}
+    assert "$0.04302" in (results / "published-table/risks.tex").read_text()
+    assert "$1.089$" in (results / "weighted-neighbours/differences.tex").read_text()
+    assert "$6.250$" in (results / "label-noise/differences.tex").read_text()
+    compile_paper(lab, files)
 
 
 def test_awkward_names_stay_text_in_the_browser_and_in_latex(lab):
@@ -20,6 +73,7 @@ def test_awkward_names_stay_text_in_the_browser_and_in_latex(lab):
 
     estimators = [{"name": "knn", "label": label} for label in LABELS]
     gap = {"name": "gap", "family": "gap", "alpha": "inf", "n": [20, 40, 80], "replicates": 200}
+    gap |= {"estimators": ["local_polynomial", "knn"]}
     lab.study(
         SMALL | {"name": "../<b>{x}, y=1", "estimators": estimators, "replicates": 60},
         SMALL | gap,
@@ -50,10 +104,6 @@ def test_awkward_names_stay_text_in_the_browser_and_in_latex(lab):
     assert set(LABELS) <= set(cells)
     assert heading.startswith("../<b>{x}, y=1")
 
-    tables = "\n\n".join(table.read_text() for table in lab.folder.glob("results/*/rates.tex"))
-    assert tables.count(r"\toprule") == 3
-    (lab / "paper.tex").write_text(
-        rf"\documentclass{{article}}\usepackage{{booktabs}}\begin{{document}}{tables}\end{{document}}"
-    )
-    latex = subprocess.run(["pdflatex", "-halt-on-error", "paper.tex"], cwd=lab.folder, capture_output=True)
-    assert latex.returncode == 0, latex.stdout.decode(errors="replace")
+    tables = sorted(lab.folder.glob("results/*/*.tex"))
+    assert len(tables) == 9
+    compile_paper(lab, tables)

@@ -86,6 +86,6 @@ def _of_pairs(subject: Subject) -> Iterator[str]:
             f"at {subject.place(pair.bottom.cell, [along])}" if along else f"of {subject.name(pair.bottom)}"
         )
         yield (
-            f"With n = {last['n']:,}, the excess risk of {subject.name(pair.top)}{where} is {ratio} times that "
-            f"{other} (95% interval {low} to {high}){pace}.{limit}"
+            f"With n = {last['n']:,}, the excess risk of {subject.name(pair.top)}{where} is {ratio} times "
+            f"that {other} (95% interval {low} to {high}){pace}.{limit}"
         )
