@@ -69,6 +69,7 @@ def test_swept_values_run_from_light_to_dark_beside_the_oracle():
     dataset = study("swept")[0]
     shown = curves(draw_figure(dataset))
     assert list(shown) == ["c = 0.5", "c = 1", "c = 2", "kernel (oracle c)", "k-NN"]
+    assert texts(draw_figure(dataset).axes[0].get_legend()) == ["slope −0.67: theorem for kernel"]
     lightness = [np.dot(to_rgb(line.get_color()), [0.3, 0.6, 0.1]) for line in list(shown.values())[:3]]
     assert lightness == sorted(lightness, reverse=True)
 

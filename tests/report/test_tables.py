@@ -108,7 +108,13 @@ def test_every_table_says_that_one_neighbour_levels_off_and_whose_the_theory_is(
 
 def test_a_table_for_a_paper_spells_names_out_and_defines_its_terms():
     latex = table_files(study("swept")[0])["rates.tex"]
-    for words in ("k-NN", r"bandwidth = $c\cdot n{}^{-1/3}$", "Drift is", "An oracle takes", "positive limit"):
+    for words in (
+        "k-NN",
+        r"bandwidth = $c\cdot n{}^{-1/3}$",
+        "Drift is",
+        "An oracle takes",
+        "positive limit",
+    ):
         assert words in latex
 
 
@@ -132,9 +138,16 @@ def test_paired_differences_stand_beside_the_ratio_and_its_limit():
     files = table_files(study("swept")[0])
     shown = markdown_rows(files["differences.md"])[-1]
     stored = next(row for row in rows_of(files["differences.csv"]) if row["estimator"] == "knn")
-    assert (shown["estimator"], shown["baseline"], shown["limit"]) == ("knn", "kernel (oracle c)", "2.000")
+    assert (shown["estimator"], shown["baseline"], shown["limit"]) == ("knn", "kernel (oracle c)", "2")
     assert float(stored["difference_high"]) < 0
     assert shown["difference"].startswith("−")
+
+
+def test_swept_values_are_compared_with_the_first():
+    dataset = study("noisy")[0]
+    (row,) = markdown_rows(table_files(dataset)["differences.md"])
+    assert (row["baseline"], row["p"], row["limit"]) == ("p = 0", "0.25", "4")
+    assert f"is {row['risk ratio']} times that at p = 0" in results_html(dataset)
 
 
 def test_c_stands_beside_its_exact_limit():

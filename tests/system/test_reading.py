@@ -63,8 +63,8 @@ def test_the_shipped_tables_and_figures_go_into_a_paper_unedited(lab):
         "label-noise/figures/sweep_ratio.pdf",
     } <= {str(file.relative_to(results)) for file in files}
     assert "$0.04302" in (results / "published-table/risks.tex").read_text()
-    assert "$1.089$" in (results / "weighted-neighbours/differences.tex").read_text()
-    assert "$6.250$" in (results / "label-noise/differences.tex").read_text()
+    assert "$1.0887$" in (results / "weighted-neighbours/differences.tex").read_text()
+    assert "$6.25$" in (results / "label-noise/differences.tex").read_text()
     compile_paper(lab, files)
 
 

@@ -9,7 +9,7 @@ from fastrates.report.curves import band, draw_means, is_exponential, whose
 from fastrates.report.panels import Group, Trace, grouped, oracle_look, title_of, value_look
 from fastrates.report.style import GREY, THEORY, Panel
 from fastrates.report.subject import Subject, names_in, own_cell
-from fastrates.report.wording import METRIC_NAMES, shortened, significant
+from fastrates.report.wording import METRIC_NAMES, limit_text, shortened
 from fastrates.results.series import Means, Series
 
 MOST_SIZES = 8
@@ -105,7 +105,8 @@ def _limits(group: Group) -> dict[float, list[Trace]]:
 
 def ratio(subject: Subject, panel: Panel, item: Ratios) -> None:
     group = item.group
-    title = ", ".join(filter(None, [group.title, f"relative to {item.baseline}"]))
+    only = group.traces[0].legend * (len(group.traces) == 1 and not group.along)
+    title = ", ".join(filter(None, [only, group.title, f"relative to {item.baseline}"]))
     panel.axes.set(xscale="linear" if is_exponential(subject, group) else "log", yscale="log", title=title)
     panel.axes.set(xlabel="sample size n", ylabel=f"{METRIC_NAMES[subject.metric]} ratio")
     for trace in group.traces:
@@ -117,4 +118,4 @@ def ratio(subject: Subject, panel: Panel, item: Ratios) -> None:
     for limit, traces in _limits(group).items():
         names, colour = whose(subject, group, traces)
         panel.axes.axhline(limit, color=colour, **THEORY)
-        panel.key(f"{significant(limit, 4)}: limit for {names}", color=colour, **THEORY)
+        panel.key(f"{limit_text(limit)}: limit for {names}", color=colour, **THEORY)

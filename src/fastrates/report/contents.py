@@ -15,6 +15,7 @@ from fastrates.report.wording import (
     Record,
     fixed,
     interval,
+    limit_text,
     listed,
     measured,
     rate,
@@ -173,18 +174,17 @@ EXPONENTIAL_VERDICTS = {
 
 
 def risk_table(subject: Subject, paper: bool = False) -> Table:
-    distinct, lines, shown = set(subject.series), [], {}
+    distinct, lines = set(subject.series), []
     for record in stored_risks(subject.dataset).to_dict("records"):
         if (series := subject.find(record["estimator"], subject.cell_of(record))) in distinct:
             label = subject.name(series) if paper else series.label
             place = _place(subject, series) | {"n": f"{record['n']:,}"}
             lines.append(Line({"estimator": label}, place, *_risk_values(subject, series, record)))
-            shown[series] = None
     terms = [
         "The total risk is the probability of a wrong label, the Bayes risk is its least possible value, and "
         "the excess risk is their difference. Entries are means over the replicates ± one standard error, "
         "which is left out where it is below the last digit.",
-        *_shared_terms(subject, list(shown)),
+        *_shared_terms(subject, [series for series in subject.series if not series.skipped]),
     ]
     return replace(_table(subject, "Risks", lines), terms=terms)
 
@@ -224,7 +224,7 @@ def difference_table(subject: Subject, paper: bool = False) -> Table:
             "n": f"{last['n']:,}",
             "risk ratio": ratio,
             "its interval": interval(low, high),
-            "limit": significant(last["limit"], 4),
+            "limit": limit_text(last["limit"]),
             "failed": _failed(sum(subject.record(side)["failed"] for side in sides)),
         }
         top, bottom = (subject.name(side) if paper else side.label for side in sides)

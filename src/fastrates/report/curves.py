@@ -95,15 +95,19 @@ def whose(subject: Subject, group: Group, owners: list[Trace]) -> tuple[str, Any
 
 
 def _theories(subject: Subject, group: Group) -> list[tuple[float, list[Trace], str, Look]]:
-    """Each exponent of the theory, with the curves that it is for, what to call it, and its look."""
+    """Each exponent of the theory, with the curves that it is for, what to call it, and its look.
+
+    No theorem speaks of a curve that levels off.
+    """
     owners = defaultdict(list)
     for trace in group.traces:
-        if np.isfinite((record := subject.record(trace.series))["theory"]):
+        record = subject.record(trace.series)
+        if np.isfinite(record["theory"]) and record["verdict"] != "levels_off":
             owners[round(record["theory"], 9), record["theory_source"]].append(trace)
     lines = []
-    for (exponent, source), traces in owners.items():
+    for i, ((exponent, source), traces) in enumerate(owners.items()):
         names, colour = whose(subject, group, traces)
-        dashes = {"color": colour, "dashes": (4, 1.6, *(1, 1.6) * len(lines)), "linewidth": 1}
+        dashes = {"color": colour, "dashes": (4, 1.6, *(1, 1.6) * i), "linewidth": 1}
         lines.append((exponent, traces, f"{_THEORIES[source]} {names}", dashes))
     return lines
 

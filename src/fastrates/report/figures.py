@@ -73,7 +73,7 @@ def _figure(subject: Subject, kind: Kind, items: list[Any], part: str = "") -> F
 
 def _all_figures(subject: Subject, grid: Grid) -> Iterator[tuple[str, Callable[[], Figure]]]:
     if not curves.measured_groups(subject):
-        yield "risk", partial(_figure, subject, Kind(list, curves.no_results), [None])
+        yield "risk", partial(_figure, subject, KINDS["risk"]._replace(draw=curves.no_results), [None])
     for name, kind in (
         KINDS | {"sample": Kind(partial(samples.pictures, grid=grid), samples.sample)}
     ).items():

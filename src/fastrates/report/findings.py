@@ -8,7 +8,7 @@ import numpy as np
 
 from fastrates.report.contents import ratio_texts
 from fastrates.report.subject import Subject, own_cell
-from fastrates.report.wording import listed, measured, rate, significant, spelled
+from fastrates.report.wording import limit_text, listed, measured, rate, significant, spelled
 from fastrates.results.series import Series
 from fastrates.results.wording import VERDICTS, reservations, sentence
 
@@ -78,7 +78,7 @@ def _of_pairs(subject: Subject) -> Iterator[str]:
         pairs = [(pair, record) for pair, record in pairs if pair.ratios[-1]["limit"] > 0][:3]
     for pair, record in pairs:
         last, (ratio, low, high) = pair.ratios[-1], ratio_texts(pair.ratios[-1])
-        limit = f" The ratio is expected to tend to {significant(last['limit'], 4)}." * (last["limit"] > 0)
+        limit = f" The ratio is expected to tend to {limit_text(last['limit'])}." * (last["limit"] > 0)
         apart = record["difference_low"] > 0 or record["difference_high"] < 0
         pace = f", and it falls significantly {'faster' if record['difference'] > 0 else 'slower'}" * apart
         along, where = pair.along, _where(subject, pair.top, pair.bottom)

@@ -1,5 +1,6 @@
 """The look of every figure. Colour never carries meaning alone, so figures survive greyscale printing."""
 
+import re
 import textwrap
 import warnings
 from collections.abc import Callable, Sequence
@@ -105,8 +106,9 @@ class Panel:
 
 
 def _wrapped(text: str, inches: float, most_lines: int) -> str:
-    """A line never breaks inside "d = 2"."""
-    width, whole = max(10, int(inches / CHARACTER)), text.replace(" = ", "\0=\0")
+    """A line never breaks inside "d = 2" or "(oracle c)"."""
+    width = max(10, int(inches / CHARACTER))
+    whole = re.sub(r" = |\([^()]{1,12}\)", lambda part: part[0].replace(" ", "\0"), text)
     return textwrap.fill(whole, width, max_lines=most_lines, placeholder="…").replace("\0", " ")
 
 

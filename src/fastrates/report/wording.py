@@ -87,6 +87,11 @@ def rate(record: Record, column: str) -> str:
     return (significant if record["model"] == "exponential" else fixed)(record[column])
 
 
+def limit_text(limit: float) -> str:
+    """The exact limit of a ratio."""
+    return significant(limit, 5, trim=True)
+
+
 def interval(low: str, high: str) -> str:
     return MISSING if low == MISSING else f"[{low}, {high}]"
 
