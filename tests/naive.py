@@ -6,7 +6,8 @@ from fastrates.smoothing.window import Window, monomials
 
 
 def design(u, degree):
-    return (u[:, None, :] ** monomials(u.shape[1], degree)).prod(axis=2)
+    powers = u.T[:, None] ** np.arange(degree + 1)[:, None]
+    return powers[np.arange(len(powers)), monomials(len(powers), degree)].prod(axis=1).T
 
 
 def naive_sums(window: Window, queries, X, y, weights=1.0):

@@ -12,15 +12,12 @@ import fastrates
 
 SCRIPT = """
 import numpy as np
-from fastrates.smoothing import lanes, sweep
-from fastrates.smoothing.sums import window_sums
-from fastrates.smoothing.terms import Summand, PointTerms
-from fastrates.smoothing.window import Window
+from fastrates.smoothing import lanes, summand, terms
 
-X = np.linspace(0, 1, 37)[:, None]
-total = window_sums(Window((0.1,), 0, "gaussian"), np.zeros((1, 1)), [(X, X[:, 0])])[0, 0]
-loop = sweep._compiled(PointTerms, Summand(1, 0, "gaussian", "product", 1, False, False))
-print(total / np.exp(-50 * X**2).sum(), len(loop.stats.cache_hits), lanes.WIDTH)
+add = lanes.summation(terms.PointTerms(summand.Summand(1, 0, "gaussian", "product", 1, False, False)))
+table, sums, zero = np.tile(np.linspace(0, 1, 48), (2, 1)), np.zeros((1, 2)), np.arange(1)
+add(table, np.zeros((1, 1)), np.array([0.3]), np.array([[0, 37]]), zero, zero + 1, zero, sums)
+print(sums[0, 0] / np.exp(-((table[0, :37] / 0.3) ** 2) / 2).sum(), len(add.stats.cache_hits), lanes.WIDTH)
 """
 
 EDIT = """
@@ -32,8 +29,8 @@ source = pathlib.Path(window.__file__)
 source.write_text(source.read_text() + "UNIT_BALL = 9.0\\n")
 summand = terms.Summand(1, 0, "uniform", "spherical", 1, False, False)
 for add in lanes.summation(terms.PointTerms(summand)), tiles.tiled_summation(summand):
-    table, sums = np.tile(2.0 * np.arange(10), (2, 1)), np.zeros((1, 2))
-    add(table, np.zeros((1, 1)), np.ones(1), np.array([[0, 2]]), np.arange(2), sums)
+    table, sums, zero = np.tile(2.0 * np.arange(10), (2, 1)), np.zeros((1, 2)), np.arange(1)
+    add(table, np.zeros((1, 1)), np.ones(1), np.array([[0, 2]]), zero, zero + 1, zero, sums)
     print(sums[0, 0])
 """
 

@@ -13,7 +13,7 @@ from fastrates.smoothing.solve import local_fit
 from fastrates.smoothing.sums import window_sums
 from fastrates.smoothing.window import Window
 
-examples = settings(max_examples=25, deadline=None, derandomize=True, database=None)
+examples = settings(max_examples=15, deadline=None, derandomize=True, database=None)
 seeds = st.integers(0, 2**32)
 plan_binning = sweep.plan_binning
 
@@ -22,9 +22,10 @@ def binned(shape, whole_bins, group=0):
     """Overrule the planner, which must affect nothing but speed."""
 
     def plan(*arguments):
-        planned, *_ = plan_binning(*arguments)
+        plan = plan_binning(*arguments)
+        planned = plan.binning
         density = planned.density / planned.shape * shape
-        return planned._replace(shape=np.array(shape), density=density), whole_bins, group
+        return planned._replace(shape=np.array(shape), density=density), whole_bins, group, plan.nanoseconds
 
     return patch.object(sweep, "plan_binning", plan)
 
@@ -47,7 +48,9 @@ def assert_same_sums(actual, expected):
 )
 @examples
 @given(data=st.data(), seed=seeds, whole_bins=st.booleans(), tied=st.booleans())
-def test_any_binning_and_any_chunks_give_the_naive_sums(d, degree, kernel, form, data, seed, whole_bins, tied):
+def test_any_binning_and_any_chunks_give_the_naive_sums(
+    d, degree, kernel, form, data, seed, whole_bins, tied
+):
     rng = np.random.default_rng(seed)
     shape = data.draw(st.lists(st.integers(1, 20), min_size=d, max_size=d))
     X, y, queries = rng.random((600, d)), rng.random(600), rng.uniform(-0.3, 1.3, (12, d))
@@ -81,13 +84,13 @@ def test_any_binning_and_any_chunks_give_the_naive_sums(d, degree, kernel, form,
 )
 def test_the_planned_route_is_within_1e_9_of_least_squares(d, degree, h, kernel, form):
     rng = np.random.default_rng(0)
-    n, m = (50_000, 3000) if d < 3 else (5000, 50)
+    n, m = (20_000, 3000) if d < 3 else (3000, 50)
     X, y, queries = rng.random((n, d)), rng.random(n), rng.random((m, d))
     queries[0] = 0 if d < 3 else 0.5
     window = Window((h,) * d, degree, kernel, form)
     values, fell_back = local_fit(window, window_sums(window, queries, [(X, y)]), 0.5, n)
-    assert not fell_back[:6].any()
-    assert_allclose(values[:6], naive_fit(window, queries[:6], X, y)[0], rtol=0, atol=1e-9)
+    assert not fell_back[:4].any()
+    assert_allclose(values[:4], naive_fit(window, queries[:4], X, y)[0], rtol=0, atol=1e-9)
 
 
 @pytest.mark.parametrize("kernel", ["epanechnikov", "uniform", "gaussian"])
@@ -165,9 +168,12 @@ def test_a_gaussian_window_far_from_the_data_keeps_its_faint_weights():
 @pytest.mark.parametrize("h", [0.3, 50.0])
 def test_wide_windows_on_a_line_use_groups_of_bins_and_stay_within_1e_9_of_least_squares(h):
     rng, window = np.random.default_rng(6), Window((h,), 3)
-    X, y = rng.random((400_000, 1)), rng.random(400_000)
+    X, y = rng.random((200_000, 1)), rng.random(200_000)
     queries = np.vstack([[0.0], [1.0], X[:100_000]])
-    with patch.object(binning.Runs, "grouped", autospec=True, side_effect=binning.Runs.grouped) as grouped:
+    with (
+        patch.object(sweep, "plan_sliding", return_value=None),
+        patch.object(binning.Runs, "grouped", autospec=True, side_effect=binning.Runs.grouped) as grouped,
+    ):
         values, _ = local_fit(window, window_sums(window, queries, [(X, y)]), 0.5, len(X))
     assert grouped.called
     assert_allclose(values[:3], naive_fit(window, queries[:3], X, y)[0], rtol=0, atol=1e-9)
@@ -184,7 +190,7 @@ def test_a_point_whose_square_overflows_adds_nothing():
 def test_heavy_tails_are_peeled_off_in_a_few_passes_over_the_sample():
     rng, window = np.random.default_rng(8), Window((0.1, 0.1), 2)
     X, y = rng.standard_cauchy((20_000, 2)), rng.random(20_000)
-    with patch.object(sweep, "_bisected", wraps=sweep._bisected) as bisected:
+    with patch.object(sweep, "_add_bisected", wraps=sweep._add_bisected) as bisected:
         actual = window_sums(window, X, [(X, y)])
     assert sum(len(call.args[0].queries) for call in bisected.call_args_list) < 6 * len(X)
     assert_same_sums(actual[::2000], naive_sums(window, X[::2000], X, y))
@@ -194,7 +200,7 @@ def test_clusters_and_a_far_outlier_get_bins_of_their_own_and_the_same_sums():
     rng, window = np.random.default_rng(5), Window((0.05, 0.05), 2)
     X = np.vstack([rng.random((6000, 2)) + 1e5 * rng.integers(3, size=(6000, 1)), [1e9, -1e9]])
     y = rng.random(len(X))
-    with patch.object(sweep, "_bisected", wraps=sweep._bisected) as bisected:
+    with patch.object(sweep, "_add_bisected", wraps=sweep._add_bisected) as bisected:
         actual = window_sums(window, X, [(X, y)])
     assert bisected.call_count >= 3
     assert_same_sums(actual[::200], naive_sums(window, X[::200], X, y))

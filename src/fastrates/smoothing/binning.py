@@ -1,4 +1,4 @@
-"""Sort points into the bins of a binning, and list the runs of them that each window meets.
+"""Sort points into a box of equal bins, and list the runs of them that each window meets.
 
 Bins are numbered so that a line of them along the last of `axes` is one run of the sorted table. A window
 crosses a few such lines. In each, it covers a stretch of bins wholly, and cuts the bins at either end.
@@ -14,11 +14,10 @@ from numpy.typing import NDArray
 from fastrates.arrays import Floats
 from fastrates.compiled import kernel, read_only
 from fastrates.smoothing.lanes import PADDING
+from fastrates.smoothing.summand import Pieces, batch_size
 from fastrates.smoothing.window import Integers
 
 Bins: TypeAlias = NDArray[np.uint32]
-Piece: TypeAlias = list[Floats]
-"""A chunk as C-ordered blocks with a column for each point: coordinates, responses, and weights if any."""
 
 SLACK = 1e-6
 """In bins: far more than the rounding of a position, so that no point within reach is missed."""
@@ -35,6 +34,10 @@ class Binning(NamedTuple):
     shape: Integers
     axes: Integers
 
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape.tolist())
+
 
 class Runs(NamedTuple):
     """Query q has the (start, stop) pairs `bounds[ends[q]:ends[q + 1]]`."""
@@ -43,7 +46,7 @@ class Runs(NamedTuple):
     ends: Integers
 
     def grouped(self, group: int, first: int) -> "Runs":
-        """The same runs of bins, where the entry `first` + k stands for the k-th `group` of them."""
+        """Split each run into single bins, whole groups, and single bins. Group k is entry `first` + k."""
         start, stop = self.bounds[: self.ends[-1]].T
         left = -(-start // group)
         right = np.maximum(stop // group, left)
@@ -52,14 +55,17 @@ class Runs(NamedTuple):
 
 
 def locate(binning: Binning, coordinates: Floats, counts: Integers) -> Bins:
-    """Each point's bin, tallied in `counts`. Its last entry stands for everywhere outside the box."""
+    """Each point's bin, which is also counted in `counts`. The last count is of points outside the box."""
     bins = np.empty(coordinates.shape[1], dtype=np.uint32)
     _locate(*binning, coordinates, bins, counts)
     return bins
 
 
-def sort_points(batch: list[Piece], bins: list[Bins], counts: Integers, table: Floats) -> Integers:
-    """Write the points in the box to `table`, bin by bin, and return where each starts. Spoils `bins`."""
+def sort_points(batch: Pieces, bins: list[Bins], counts: Integers, table: Floats) -> Integers:
+    """Write the points in the box to `table`, bin by bin, and return the column where each bin starts.
+
+    Each entry of `bins` becomes the column of its point. That is the last start for a point outside the box.
+    """
     starts = counts.cumsum() - counts
     cursors = starts.copy()
     for piece, places in zip(batch, bins, strict=True):
@@ -70,6 +76,14 @@ def sort_points(batch: list[Piece], bins: list[Bins], counts: Integers, table: F
             first += len(rows)
     table[:, starts[-1] : starts[-1] + PADDING] = 0
     return starts
+
+
+def sorted_table(binning: Binning, batch: Pieces) -> tuple[Floats, Integers, list[Bins]]:
+    """`locate` and `sort_points` in one: a new table, where its bins start, and the column of each point."""
+    counts = np.zeros(binning.size + 1, dtype=np.int64)
+    places = [locate(binning, piece[0], counts) for piece in batch]
+    table = np.empty((sum(map(len, batch[0])), batch_size(batch) + PADDING))
+    return table, sort_points(batch, places, counts, table), places
 
 
 def window_runs(

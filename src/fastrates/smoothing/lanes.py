@@ -10,6 +10,7 @@ import math
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass
+from functools import cache, partial
 from pathlib import Path
 from typing import Any, Protocol, TypeAlias
 
@@ -23,10 +24,11 @@ from fastrates.compiled import jit, read_only
 WIDTH = 8 if "+avx512f" in codegen.get_host_cpu_features() else 4
 PADDING = 8
 """A table has this many finite entries after its last, for the final load to read."""
-ARGUMENTS = f"f8[:, ::1], {read_only(2, order='A')}, f8[::1], i8[:, ::1], i8[::1], f8[:, ::1]"
+ARGUMENTS = (
+    f"f8[:, ::1], {read_only(2, order='A')}, f8[::1], i8[:, ::1], i8[::1], i8[::1], i8[::1], f8[:, ::1]"
+)
 
 _DOUBLE, _INDEX = ir.DoubleType(), ir.IntType(64)
-_VECTOR, _INDICES = ir.VectorType(_DOUBLE, WIDTH), ir.VectorType(_INDEX, WIDTH)
 
 
 @dataclass(frozen=True)
@@ -41,7 +43,9 @@ class Lanes:
         return Lanes(self.builder, emit(self.value, self.like(other).value, flags=["contract"]))
 
     def like(self, other: "Lanes | float") -> "Lanes":
-        return other if isinstance(other, Lanes) else Lanes(self.builder, _VECTOR([float(other)] * WIDTH))
+        if isinstance(other, Lanes):
+            return other
+        return Lanes(self.builder, ir.VectorType(_DOUBLE, self.value.type.count)(float(other)))
 
     def __add__(self, other: "Lanes | float") -> "Lanes":
         return self._apply("fadd", other)
@@ -76,19 +80,26 @@ class Lanes:
         series = self.like(1 / math.factorial(12))
         for order in reversed(range(12)):
             series = series * r + 1 / math.factorial(order)
-        bits = self.builder.shl(self.builder.bitcast(biased.value, _INDICES), _INDICES([52] * WIDTH))
-        return (self > -700).select(series * Lanes(self.builder, self.builder.bitcast(bits, _VECTOR)), 0)
+        integers = ir.VectorType(_INDEX, self.value.type.count)
+        bits = self.builder.shl(self.builder.bitcast(biased.value, integers), integers(52))
+        return (self > -700).select(
+            series * Lanes(self.builder, self.builder.bitcast(bits, self.value.type)), 0
+        )
 
 
-Row: TypeAlias = Callable[[int], Lanes]
-Terms: TypeAlias = Iterator[tuple[int, Lanes]]
+RowLoader: TypeAlias = Callable[[int], Lanes]
+PlacedTerms: TypeAlias = Iterator[tuple[int, Lanes]]
 
 
-class Formula(Protocol):
-    """A frozen dataclass of this package, whose `repr` tells it from every other formula."""
+class LaneFormula(Protocol):
+    """Terms to sum. It is hashable, and its `repr` is unique, since that names its compiled code."""
 
     @property
     def d(self) -> int: ...
+
+    @property
+    def width(self) -> int:
+        """How many entries to take at once."""
 
     @property
     def passes(self) -> list[range]:
@@ -98,33 +109,41 @@ class Formula(Protocol):
     def sparse(self) -> bool:
         """Whether to skip the other terms where the first is zero in every lane."""
 
-    def __call__(self, row: Row, offsets: list[Lanes], bandwidth: list[Lanes], live: Lanes) -> Terms:
+    def __call__(
+        self, row: RowLoader, offsets: list[Lanes], bandwidth: list[Lanes], live: Lanes
+    ) -> PlacedTerms:
         """Each term with its place in the sums, zero where not `live`. `offsets` is X less the query."""
 
 
-_FORMULAS: dict[str, Formula] = {}
+_FORMULAS: dict[str, LaneFormula] = {}
 # Numba files its cache under a function's name, and notices no change outside the function's own file. The
 # sources are read on import, or an edit made since would file the old code under the new name.
-_SOURCES = b"".join(Path(__file__).with_stem(name).read_bytes() for name in ("lanes", "terms", "window"))
+_SOURCES = b"".join(
+    Path(__file__).with_stem(name).read_bytes() for name in ("lanes", "summand", "terms", "window")
+)
 
 
-def summation(formula: Formula) -> Callable[..., None]:
-    """Compile `add(table, queries, bandwidth, runs, ends, sums)`.
+@cache
+def summation(formula: LaneFormula) -> Callable[..., None]:
+    """Compile `add(table, queries, bandwidth, runs, firsts, lasts, rows, sums)`.
 
-    It adds to `sums[q]` the terms of `table[:, start:stop]`, for each pair in `runs[ends[q]:ends[q + 1]]`.
+    It adds to `sums[rows[q]]` the terms of `table[:, start:stop]` at `queries[q]`, for each pair in
+    `runs[firsts[q]:lasts[q]]`.
     """
     key = hashlib.sha256(repr(formula).encode() + _SOURCES).hexdigest()[:20]
     _FORMULAS[key] = formula
 
-    def add(table: Any, queries: Any, bandwidth: Any, runs: Any, ends: Any, sums: Any) -> None:
-        _loop(key, table, queries, bandwidth, runs, ends, sums)  # type: ignore[call-arg]
+    def add(
+        table: Any, queries: Any, h: Any, runs: Any, firsts: Any, lasts: Any, rows: Any, sums: Any
+    ) -> None:
+        _loop(key, (table, queries, h, runs, firsts, lasts, rows, sums))  # type: ignore[call-arg]
 
     add.__qualname__ = f"{type(formula).__name__}_{key}"
     return jit(add, f"void({ARGUMENTS})")
 
 
 @intrinsic(prefer_literal=True)
-def _loop(_: Any, key: Any, table: Any, queries: Any, bandwidth: Any, runs: Any, ends: Any, sums: Any) -> Any:
+def _loop(_: Any, key: Any, arrays: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         def array(kind: Any, value: Any) -> Callable[..., Any]:
             view = context.make_array(kind)(context, builder, value)
@@ -132,8 +151,9 @@ def _loop(_: Any, key: Any, table: Any, queries: Any, bandwidth: Any, runs: Any,
                 context, builder, kind, view, [_INDEX(i) if isinstance(i, int) else i for i in index]
             )
 
-        count = builder.extract_value(context.make_array(sums)(context, builder, arguments[-1]).shape, 0)
-        pointers = list(map(array, signature.args[1:], arguments[1:]))
+        values = cgutils.unpack_tuple(builder, arguments[1])
+        rows = context.make_array(arrays[-2])(context, builder, values[-2])
+        count, pointers = builder.extract_value(rows.shape, 0), list(map(array, arrays, values))
         formula = _FORMULAS[key.literal_value]
         # An aligned slot that stays in use makes LLVM align the stack. Without it, spilled accumulators
         # straddle cache lines in three processes out of four.
@@ -144,37 +164,50 @@ def _loop(_: Any, key: Any, table: Any, queries: Any, bandwidth: Any, runs: Any,
             for places in formula.passes:
                 _emit_pass(builder, formula, places, each.index, pointers)
 
-    return types.void(key, table, queries, bandwidth, runs, ends, sums), emit
+    return types.void(key, arrays), emit
 
 
 def _emit_pass(
-    builder: Any, formula: Formula, places: range, q: Any, pointers: list[Callable[..., Any]]
+    builder: Any, formula: LaneFormula, places: range, q: Any, pointers: list[Callable[..., Any]]
 ) -> None:
     """Sum the terms in `places` over the runs of query q. LLVM drops the code of the other terms."""
-    table, queries, bandwidth, runs, ends, sums = pointers
-    widths = [Lanes(builder, _spread(builder, builder.load(bandwidth(j)))) for j in range(formula.d)]
-    query = [Lanes(builder, _spread(builder, builder.load(queries(q, j)))) for j in range(formula.d)]
-    first, last = builder.load(ends(q)), builder.load(ends(builder.add(q, _INDEX(1))))
-    totals = {k: cgutils.alloca_once_value(builder, _VECTOR(None)) for k in places}
+    table, queries, bandwidth, runs, firsts, lasts, rows, sums = pointers
+    width = formula.width
+    vector, indices, spread = (
+        ir.VectorType(_DOUBLE, width),
+        ir.VectorType(_INDEX, width),
+        partial(_spread, builder, width),
+    )
+    h = [Lanes(builder, spread(builder.load(bandwidth(j)))) for j in range(formula.d)]
+    query = [Lanes(builder, spread(builder.load(queries(q, j)))) for j in range(formula.d)]
+    first, last = builder.load(firsts(q)), builder.load(lasts(q))
+    # The rows come in no order, so fetch this one from memory while its terms are summed.
+    target, flag = builder.load(rows(q)), ir.IntType(32)
+    arguments = [sums(target, places[0]), flag(1), flag(3), flag(1)]
+    kind = ir.FunctionType(ir.VoidType(), [argument.type for argument in arguments])
+    builder.call(cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0"), arguments)
+    totals = {k: cgutils.alloca_once_value(builder, vector(None)) for k in places}
     with ExitStack() as nest:
         run, _ = nest.enter_context(cgutils.for_range_slice(builder, first, last, _INDEX(1)))
         start, stop = builder.load(runs(run, 0)), builder.load(runs(run, 1))
-        i, _ = nest.enter_context(cgutils.for_range_slice(builder, start, stop, _INDEX(WIDTH)))
+        remaining = cgutils.alloca_once_value(builder, spread(builder.sub(stop, start)))
+        i, _ = nest.enter_context(cgutils.for_range_slice(builder, start, stop, _INDEX(width)))
 
         def row(j: int) -> Lanes:
-            return Lanes(builder, builder.load(table(j, i), typ=_VECTOR, align=8))
+            return Lanes(builder, builder.load(table(j, i), typ=vector, align=8))
 
-        left = _spread(builder, builder.sub(stop, i))
-        live = Lanes(builder, builder.icmp_signed(">", left, _INDICES(list(range(WIDTH)))))
-        for k, term in formula(row, [row(j) - x for j, x in enumerate(query)], widths, live):
+        left = builder.load(remaining)
+        builder.store(builder.sub(left, indices(width)), remaining)
+        live = Lanes(builder, builder.icmp_signed(">", left, indices(list(range(width)))))
+        for k, term in formula(row, [row(j) - x for j, x in enumerate(query)], h, live):
             if k == 0 and formula.sparse:
-                mask = builder.bitcast((term > 0).value, ir.IntType(WIDTH))
+                mask = builder.bitcast((term > 0).value, ir.IntType(width))
                 nest.enter_context(builder.if_then(cgutils.is_not_null(builder, mask)))
             if k in places:
                 builder.store((term + Lanes(builder, builder.load(totals[k]))).value, totals[k])
-    for k in places[::WIDTH]:
-        group = range(k, min(k + WIDTH, places.stop))
-        _add_across(builder, [builder.load(totals[j]) for j in group], sums(q, k))
+    for k in places[::width]:
+        group = range(k, min(k + width, places.stop))
+        _add_across(builder, [builder.load(totals[j]) for j in group], sums(target, k))
 
 
 def _add_across(builder: Any, vectors: list[Any], place: Any) -> None:
@@ -183,8 +216,9 @@ def _add_across(builder: Any, vectors: list[Any], place: Any) -> None:
     def pick(left: Any, right: Any, lanes: range) -> Any:
         return builder.shuffle_vector(left, right, ir.VectorType(ir.IntType(32), len(lanes))(list(lanes)))
 
-    count, evens, odds = len(vectors), range(0, 2 * WIDTH, 2), range(1, 2 * WIDTH, 2)
-    vectors = vectors + [_VECTOR(None)] * (WIDTH - count)
+    count, width = len(vectors), vectors[0].type.count
+    evens, odds = range(0, 2 * width, 2), range(1, 2 * width, 2)
+    vectors = vectors + [vectors[0].type(None)] * (width - count)
     while len(vectors) > 1:
         pairs = zip(vectors[::2], vectors[1::2], strict=True)
         vectors = [builder.fadd(pick(*pair, evens), pick(*pair, odds)) for pair in pairs]
@@ -193,6 +227,6 @@ def _add_across(builder: Any, vectors: list[Any], place: Any) -> None:
     builder.store(builder.fadd(builder.load(place, align=8), totals), place, align=8)
 
 
-def _spread(builder: Any, scalar: Any) -> Any:
-    single = builder.insert_element(ir.VectorType(scalar.type, WIDTH)(None), scalar, _INDEX(0))
-    return builder.shuffle_vector(single, single, ir.VectorType(ir.IntType(32), WIDTH)(None))
+def _spread(builder: Any, width: int, scalar: Any) -> Any:
+    single = builder.insert_element(ir.VectorType(scalar.type, width)(None), scalar, _INDEX(0))
+    return builder.shuffle_vector(single, single, ir.VectorType(ir.IntType(32), width)(None))

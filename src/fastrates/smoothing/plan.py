@@ -1,4 +1,4 @@
-"""Choose a binning by estimating what each would cost. The choice affects only speed and rounding.
+"""Choose the bins of a sweep by their estimated cost. The choice affects only speed and rounding.
 
 Fine bins leave fewer points to scan at a window's edge, but cost more to list, to fill and to shift. The
 estimate takes points and queries to be spread evenly over a box. Its constants are nanoseconds, as measured
@@ -7,42 +7,59 @@ on one machine, and only their ratios matter.
 
 import math
 from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
 
 from fastrates.arrays import Floats
 from fastrates.smoothing.binning import Binning
-from fastrates.smoothing.terms import SERIES_DEGREE, Summand, moment_exponents
-from fastrates.smoothing.window import Integers
+from fastrates.smoothing.summand import Summand
+from fastrates.smoothing.terms import SERIES_DEGREE, moment_exponents
+from fastrates.smoothing.window import MOST_BINNED_FEATURES, Integers
 
 MAX_UNROLLED = 250
 """More terms than this take too long to compile."""
+STREAM_BATCHES = 8
+"""How many batches to plan for, when all that is known is that more will come."""
 MAX_BINS = 1 << 20
 MAX_BIN_FLOATS = 1 << 23
 
 
+class SweepPlan(NamedTuple):
+    binning: Binning
+    whole_bins: bool
+    """Whether the bins that lie wholly inside a window add their moments."""
+    group: int
+    """How many neighbouring bins to group into a larger one, or 0."""
+    nanoseconds: float
+
+
 def plan_binning(
-    summand: Summand, low: Floats, high: Floats, bandwidth: Floats, reach: float, n: int, m: int, batches: int
-) -> tuple[Binning, bool, int]:
-    """A binning from `low` to `high` for batches of n points and m queries.
-
-    With it come whether to use whole bins, and how many neighbours to group into a larger bin, or 0.
-    """
+    summand: Summand, low: Floats, high: Floats, bandwidth: Floats, reach: float, n: int, m: int, more: bool
+) -> SweepPlan:
+    """A binning from `low` to `high` for m queries and a batch of n points, with or without more to come."""
     extent = np.maximum(high - low, 1e-9 * bandwidth) * (1 + 1e-9)
-    spans = tuple(_rounded(min(span / reach, 1e9)) for span in (extent / bandwidth).tolist())
-    shape, axes, whole_bins, group = _cheapest(summand, spans, *map(_rounded, (reach, n, m)), batches)
-    return Binning(low, shape / extent, shape, axes), whole_bins, group
+    spans = tuple(rounded(min(span / reach, 1e9)) for span in (extent / bandwidth).tolist())
+    batches = STREAM_BATCHES if more else 1
+    shape, axes, *choices = _cheapest(summand, spans, *map(rounded, (reach, n, m)), batches)
+    return SweepPlan(Binning(low, shape / extent, shape, axes), *choices)
 
 
-def _rounded(value: float) -> float:
-    """Rounded up to a few values, so that replicates of one design share a plan."""
-    return 2 ** (math.ceil(4 * math.log2(value)) / 4)
+def rounded(value: float, steps: int = 4) -> float:
+    """Rounded up to one of `steps` values an octave, so that replicates of one design share a plan."""
+    return 2 ** (math.ceil(steps * math.log2(value)) / steps)
+
+
+def point_nanoseconds(summand: Summand) -> float:
+    """The cost of one point at one query. A term costs more once the sums outnumber the registers."""
+    spilled = max(summand.length - 22, 0)
+    return 0.014 * (summand.length + 2 + 4 * summand.d + 24 * (summand.kernel == "gaussian") + 3 * spilled)
 
 
 @lru_cache(maxsize=1024)
 def _cheapest(
     summand: Summand, spans: tuple[float, ...], reach: float, n: float, m: float, batches: int
-) -> tuple[Integers, Integers, bool, int]:
+) -> tuple[Integers, Integers, bool, int, float]:
     """`spans` is the box in units of the window's reach, and `reach` is in bandwidths."""
     d = summand.d
     axes = np.argsort(spans, kind="stable")
@@ -56,16 +73,14 @@ def _cheapest(
     met, inside = np.minimum(cover + edges / 2 / shapes, 1), np.maximum(cover - edges / 2 / shapes, 0)
     lines, whole_lines = (met * shapes)[:, :-1].prod(axis=1), (inside * shapes)[:, :-1].prod(axis=1)
 
-    # A term costs more once the accumulators outnumber the registers.
-    spilled = max(summand.length - 22, 0)
-    point = 0.014 * (summand.length + 2 + 4 * d + 24 * (summand.kernel == "gaussian") + 3 * spilled)
+    point = point_nanoseconds(summand)
     run = 4 + 4 * point
     # Scattering slows down once the bins being filled outgrow the cache.
     sorting = 6 * bins + n * (d + 1) * bins / (bins + 4096)
     cost, whole_bins = sorting + m * (n * met.prod(axis=1) * point + lines * run), False
 
     groups = np.zeros(len(shapes))
-    if exponents := _usable_moments(summand):
+    if exponents := usable_moments(summand):
         moments, share = len(exponents), inside.prod(axis=1)
         products = (
             SERIES_DEGREE * summand.length if summand.kernel == "gaussian" else sum(map(sum, exponents))
@@ -88,7 +103,7 @@ def _cheapest(
             cost, whole_bins = with_bins, True
     shape = np.empty(d, dtype=np.int64)
     shape[axes] = shapes[cost.argmin()]
-    return shape, axes, whole_bins, int(groups[cost.argmin()])
+    return shape, axes, whole_bins, int(groups[cost.argmin()]), cost.min()
 
 
 def _candidates(span: Floats, most: float) -> Floats:
@@ -100,9 +115,10 @@ def _candidates(span: Floats, most: float) -> Floats:
     return shapes[shapes.prod(axis=1) <= most]
 
 
-def _usable_moments(summand: Summand) -> list[tuple[int, ...]]:
+def usable_moments(summand: Summand) -> list[tuple[int, ...]]:
+    """The exponents of a bin's moments, or none where bins cannot stand in for their points."""
     # The product Epanechnikov kernel alone has 3^d moments, and the Gaussian's series would have far more.
-    most_features = 1 if summand.kernel == "gaussian" else 6
+    most_features = 1 if summand.kernel == "gaussian" else MOST_BINNED_FEATURES
     if summand.punctured or summand.d > most_features or summand.length > MAX_UNROLLED:
         return []
     exponents = [a for part in moment_exponents(summand) for a in part]

@@ -11,13 +11,10 @@ from itertools import chain
 import numpy as np
 
 from fastrates.arrays import Floats
-from fastrates.smoothing.binning import Piece
-from fastrates.smoothing.sweep import Task, sweep_batches
-from fastrates.smoothing.terms import Summand
-from fastrates.smoothing.window import Window, sums_length
+from fastrates.smoothing.summand import Pieces, QueryWindows, Summand, batch_size
+from fastrates.smoothing.sweep import add_batches
+from fastrates.smoothing.window import BATCH_ROWS, Window, sums_length
 
-BATCH_ROWS = 1 << 18
-"""Enough points to fill the bins of a fine binning, and few enough to sort within the cache."""
 CUTS = {"epanechnikov": 1 + 1e-9, "uniform": 1 + 1e-9, "gaussian": 38.0}
 """Beyond so many bandwidths, a weight is zero or underflows."""
 
@@ -46,29 +43,29 @@ def window_sums(
     responses, *weights = map(len, first[0][0][1:])
     form = window.kernel_form if window.d > 1 and window.kernel != "gaussian" else "product"
     summand = Summand(window.d, window.degree, window.kernel, form, responses, bool(weights), punctured)
+    sums, bandwidth = np.zeros((len(queries), summand.length)), np.array(window.bandwidth, dtype=np.float64)
     if not len(queries):
-        return np.zeros((0, summand.length))
-    bandwidth = np.array(window.bandwidth, dtype=np.float64)
-    task = Task(summand, bandwidth, CUTS[window.kernel], queries)
+        return sums
+    windows = QueryWindows(summand, bandwidth, CUTS[window.kernel], queries, np.arange(len(queries)))
     batches = chain(iter([first]), batches)
     del first  # or it would stay in memory to the end of the stream
-    return _gaussian_sums(task, batches) if window.kernel == "gaussian" else sweep_batches(task, batches)
+    (_add_gaussian if window.kernel == "gaussian" else add_batches)(windows, batches, sums)
+    return sums
 
 
-def _gaussian_sums(task: Task, batches: Iterable[tuple[list[Piece], bool]]) -> Floats:
-    summand, queries = task.summand, task.queries
-    sums = np.zeros((len(queries), summand.length))
-    for batch, _ in batches:
-        n = sum(piece[0].shape[1] for piece in batch)
+def _add_gaussian(windows: QueryWindows, batches: Iterable[tuple[Pieces, bool]], sums: Floats) -> None:
+    """Add each batch with the kernel cut short, and again uncut where a window's total is too small."""
+    summand = windows.summand
+    for index, (batch, _) in enumerate(batches):
+        n = batch_size(batch)
         mass = sum(piece[2].sum() for piece in batch) if summand.weighted else n
         cut = math.sqrt(2 * (math.log(n) + 44 + 5 * summand.degree))
         neglected = mass * math.exp(-(cut**2) / 2) * cut ** (2 * summand.degree)
-        part = sweep_batches(task._replace(cut=cut), [(batch, False)])
-        faint = (sums[:, 0] + part[:, 0]) * 2**-53 < neglected
-        if faint.any():
-            part[faint] = sweep_batches(task._replace(queries=queries[faint]), [(batch, False)])
-        sums += part
-    return sums
+        earlier = sums.copy() if index else np.broadcast_to(0.0, sums.shape)
+        add_batches(windows._replace(cut=cut), [(batch, False)], sums)
+        if (faint := sums[:, 0] * 2**-53 < neglected).any():
+            np.copyto(sums, earlier, where=faint[:, None])
+            add_batches(windows.at(faint)._replace(transforms=False), [(batch, False)], sums)
 
 
 def _sliced(chunks: Iterable[tuple[Floats, ...]], rows: int) -> Iterator[tuple[Floats, ...]]:
@@ -78,9 +75,9 @@ def _sliced(chunks: Iterable[tuple[Floats, ...]], rows: int) -> Iterator[tuple[F
             yield tuple(part[start : start + rows] for part in chunk)
 
 
-def _batches(chunks: Iterable[tuple[Floats, ...]], d: int) -> Iterator[tuple[list[Piece], bool]]:
+def _batches(chunks: Iterable[tuple[Floats, ...]], d: int) -> Iterator[tuple[Pieces, bool]]:
     """Lists of chunks with about `BATCH_ROWS` points, each with whether more follow."""
-    batch: list[Piece] = []
+    batch: Pieces = []
     rows, heights = 0, None
     for chunk in chunks:
         size = len(chunk[0])

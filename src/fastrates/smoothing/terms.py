@@ -1,7 +1,5 @@
 """What a point, or a whole bin of points, adds to the window sums.
 
-A table of points has a row for each coordinate, then one for each response, then the weights if any.
-
 Inside a window the Epanechnikov and uniform kernels are polynomials. A bin that lies wholly inside therefore
 adds a linear function of its own moments Σ v^a, where v = (X − anchor)/h: with δ = (anchor − x)/h, expand
 u^a = (v + δ)^a. The anchor is one of the bin's points. That keeps v small, so that few digits are lost, and
@@ -16,45 +14,15 @@ from dataclasses import dataclass
 from functools import cache, reduce
 from itertools import pairwise
 from operator import add, mul
-from typing import NamedTuple, TypeAlias
 
-from fastrates.smoothing.lanes import Lanes, Row, Terms
-from fastrates.smoothing.window import UNIT_BALL, Kernel, KernelForm, monomials, sums_length
-
-Exponent: TypeAlias = tuple[int, ...]
+from fastrates.smoothing.lanes import WIDTH, Lanes, PlacedTerms, RowLoader
+from fastrates.smoothing.summand import Exponent, Summand, sum_exponents
+from fastrates.smoothing.window import UNIT_BALL
 
 SERIES_DEGREE = 18
 ACCUMULATORS = 24
 FAR = 1e4
 """A value of u² at which no kernel has any weight."""
-
-
-class Summand(NamedTuple):
-    """All that shapes the compiled code. The bandwidth does not."""
-
-    d: int
-    degree: int
-    kernel: Kernel
-    kernel_form: KernelForm
-    responses: int
-    weighted: bool
-    punctured: bool
-    """Whether a point that coincides with the query is left out."""
-
-    @property
-    def length(self) -> int:
-        return sums_length(self.d, self.degree, self.responses)
-
-    @property
-    def spherical(self) -> bool:
-        """Whether K depends on |u| alone, as the Gaussian does in either form."""
-        return self.kernel == "gaussian" or self.kernel_form == "spherical"
-
-
-def sum_exponents(summand: Summand) -> list[list[Exponent]]:
-    """The exponents in a row of sums: those of the weights, then those of each response."""
-    degrees = [2 * summand.degree] + [summand.degree] * summand.responses
-    return [[tuple(a) for a in monomials(summand.d, degree).tolist()] for degree in degrees]
 
 
 @cache
@@ -79,6 +47,10 @@ class _Terms:
         return self.summand.d
 
     @property
+    def width(self) -> int:
+        return WIDTH
+
+    @property
     def sparse(self) -> bool:
         return False
 
@@ -86,11 +58,16 @@ class _Terms:
     def passes(self) -> list[range]:
         return [range(self.summand.length)]
 
-    def _weight(self, row: Row, live: Lanes) -> Lanes:
-        return live.select(row(self.d + self.summand.responses) if self.summand.weighted else 1, 0)
+    def _weight(self, row: RowLoader, live: Lanes, kernel: Lanes | float) -> Lanes:
+        """The kernel's value times the point's own weight."""
+        return live.select(
+            row(self.d + self.summand.responses) * kernel if self.summand.weighted else kernel, 0
+        )
 
-    def _powers(self, row: Row, u: list[Lanes], weight: Lanes, parts: list[list[Exponent]]) -> Terms:
-        """Each term is an earlier one times a coordinate or its square. Few hold a register at once."""
+    def _powers(
+        self, row: RowLoader, u: list[Lanes], weight: Lanes, parts: list[list[Exponent]]
+    ) -> PlacedTerms:
+        """Each weight·u^a, as an earlier term times a coordinate or its square, which saves registers."""
         # With squares, most terms are a factor of no other, and their product fuses with their addition.
         # At a far point a square could overflow, and a weight of zero would not cancel it.
         factors = {1: u, 2: [(x * x > FAR).select(FAR, x * x) for x in u]}
@@ -112,21 +89,23 @@ class PointTerms(_Terms):
 
     @property
     def sparse(self) -> bool:
-        """In many dimensions, most points of the bins that a window meets lie outside it."""
+        """True in many dimensions, where most points of the bins that a window meets lie outside it."""
         return self.d > 5 and self.summand.degree > 0 and self.summand.kernel != "gaussian"
 
-    def __call__(self, row: Row, offsets: list[Lanes], bandwidth: list[Lanes], live: Lanes) -> Terms:
+    def __call__(
+        self, row: RowLoader, offsets: list[Lanes], bandwidth: list[Lanes], live: Lanes
+    ) -> PlacedTerms:
         kernel, spherical = self.summand.kernel, self.summand.spherical
-        u = _scaled(offsets, bandwidth)
+        u = self._in_bandwidths(offsets, bandwidth)
         squares = [x * x for x in u]
         if spherical:
             squares = [reduce(add, squares)]
-        weight = self._weight(row, live)
+        weight = live.like(1)
         if kernel == "gaussian":
-            weight *= (squares[0] * -0.5).exp()
+            weight = (squares[0] * -0.5).exp()
         elif kernel == "epanechnikov":
-            factors = [live.like(1) - square for square in squares]
-            weight *= reduce(mul, ((factor > 0).select(factor, 0) for factor in factors))
+            factors = [weight - square for square in squares]
+            weight = reduce(mul, ((factor > 0).select(factor, 0) for factor in factors))
         elif not spherical:
             for offset, h in zip(offsets, bandwidth, strict=True):
                 weight = (abs(offset) > h).select(0, weight)
@@ -134,7 +113,17 @@ class PointTerms(_Terms):
             weight = (squares[0] > UNIT_BALL).select(0, weight)
         if self.summand.punctured:
             weight = (reduce(add, map(abs, offsets)) > 0).select(weight, 0)
-        return self._powers(row, u, weight, sum_exponents(self.summand))
+        return self._powers(row, u, self._weight(row, live, weight), sum_exponents(self.summand))
+
+    def _in_bandwidths(self, offsets: list[Lanes], bandwidth: list[Lanes]) -> list[Lanes]:
+        return _scaled(offsets, bandwidth)
+
+
+class ScaledPointTerms(PointTerms):
+    """`PointTerms` for points and queries that are already divided by the bandwidth."""
+
+    def _in_bandwidths(self, offsets: list[Lanes], bandwidth: list[Lanes]) -> list[Lanes]:
+        return offsets
 
 
 class MomentTerms(_Terms):
@@ -142,21 +131,26 @@ class MomentTerms(_Terms):
 
     @property
     def passes(self) -> list[range]:
-        """With no kernel to evaluate, reading a bin again is cheaper than spilling registers."""
+        """A few moments a pass, so that their sums stay in registers. Reading a bin again costs little."""
         count = sum(map(len, moment_exponents(self.summand)))
         return [range(count)[k : k + ACCUMULATORS] for k in range(0, count, ACCUMULATORS)]
 
-    def __call__(self, row: Row, offsets: list[Lanes], bandwidth: list[Lanes], live: Lanes) -> Terms:
-        v, weight = _scaled(offsets, bandwidth), self._weight(row, live)
-        if self.summand.kernel == "gaussian":
-            weight *= (v[0] * v[0] * -0.5).exp()
+    def __call__(
+        self, row: RowLoader, offsets: list[Lanes], bandwidth: list[Lanes], live: Lanes
+    ) -> PlacedTerms:
+        v = _scaled(offsets, bandwidth)
+        weight = self._weight(
+            row, live, (v[0] * v[0] * -0.5).exp() if self.summand.kernel == "gaussian" else 1
+        )
         return self._powers(row, v, weight, moment_exponents(self.summand))
 
 
 class BinTerms(_Terms):
     """The sums of `PointTerms` over a bin, from its moments."""
 
-    def __call__(self, row: Row, offsets: list[Lanes], bandwidth: list[Lanes], live: Lanes) -> Terms:
+    def __call__(
+        self, row: RowLoader, offsets: list[Lanes], bandwidth: list[Lanes], live: Lanes
+    ) -> PlacedTerms:
         terms, first = [], self.d
         form = self.summand.kernel_form if self.summand.kernel == "epanechnikov" else None
         for wanted, stored in zip(sum_exponents(self.summand), moment_exponents(self.summand), strict=True):
@@ -174,8 +168,16 @@ class BinTerms(_Terms):
         return enumerate(terms)
 
 
+class SingleBinTerms(BinTerms):
+    """`BinTerms` for runs of one bin, where wide vectors would only add loads."""
+
+    @property
+    def width(self) -> int:
+        return 1
+
+
 def _shifted(moments: dict[Exponent, Lanes], j: int, delta: Lanes) -> dict[Exponent, Lanes]:
-    """The moments with v_j + δ in place of v_j. Each pass converts one factor, as in Pascal's triangle."""
+    """The moments with v_j + δ in place of v_j. It expands the powers by Pascal's triangle."""
     shifted: dict[Exponent, Lanes] = {}
     for foot in (a for a in moments if a[j] == 0):
         exponents = sorted(a for a in moments if _raised(a, j, -a[j]) == foot)

@@ -13,7 +13,7 @@ import numpy as np
 from fastrates.arrays import Floats
 from fastrates.compiled import kernel
 from fastrates.smoothing.lanes import ARGUMENTS
-from fastrates.smoothing.terms import Summand
+from fastrates.smoothing.summand import Summand
 from fastrates.smoothing.window import UNIT_BALL, Integers, monomials, product_places
 
 TILE = 128
@@ -54,19 +54,21 @@ def _scan(
     queries: Floats,
     bandwidth: Floats,
     runs: Integers,
-    ends: Integers,
+    firsts: Integers,
+    lasts: Integers,
+    rows: Integers,
     sums: Floats,
 ) -> None:
-    """Sum k is Σ weight·rows[pairs[k, 0]]·rows[pairs[k, 1]]. The rows are the basis, then the responses."""
+    """Sum k is Σ weight·tile[pairs[k, 0]]·tile[pairs[k, 1]]. The rows are the basis, then the responses."""
     d = len(bandwidth)
     responses = len(table) - d - weighted
     weights, squares = np.empty(TILE), np.empty(TILE)
     kept, kept_weights = np.empty(2 * TILE, dtype=np.uint64), np.empty(2 * TILE)
     # A row length that is no power of two spreads the rows over the sets of the cache.
-    rows, weighed = np.zeros((p + responses, 2 * TILE + 8)), np.empty(2 * TILE)
-    for q in range(len(sums)):
+    tile, weighed = np.zeros((p + responses, 2 * TILE + 8)), np.empty(2 * TILE)
+    for q in range(len(rows)):
         count = 0
-        for run in range(ends[q], ends[q + 1]):
+        for run in range(firsts[q], lasts[q]):
             for start in range(runs[run, 0], runs[run, 1], TILE):
                 size = min(TILE, runs[run, 1] - start)
                 for i in range(size):
@@ -89,21 +91,21 @@ def _scan(
                         weight *= max(1 - squares[i], 0.0) if smooth else squares[i] <= unit_ball
                     kept[count], kept_weights[count] = start + i, weight
                     count += (weight > 0) & (not punctured or squares[i] > 0)
-                if count < TILE and (run < ends[q + 1] - 1 or start + size < runs[run, 1]):
+                if count < TILE and (run < lasts[q] - 1 or start + size < runs[run, 1]):
                     continue
                 for i in range(count):
-                    rows[0, i] = 1.0
+                    tile[0, i] = 1.0
                 for j in range(min(d, p - 1)):
-                    x, scale, values, target = queries[q, j], 1 / bandwidth[j], table[j], rows[1 + j]
+                    x, scale, values, target = queries[q, j], 1 / bandwidth[j], table[j], tile[1 + j]
                     for i in range(count):
                         target[i] = (values[kept[i]] - x) * scale
                 for k in range(len(recipes)):
-                    target, left, right = rows[1 + d + k], rows[recipes[k, 0]], rows[recipes[k, 1]]
+                    target, left, right = tile[1 + d + k], tile[recipes[k, 0]], tile[recipes[k, 1]]
                     for i in range(count):
                         target[i] = left[i] * right[i]
                 for r in range(responses):
                     for i in range(count):
-                        rows[p + r, i] = table[d + r, kept[i]]
+                        tile[p + r, i] = table[d + r, kept[i]]
                 # Zero weights fill the last vectors, so that the dot products have no scalar tail.
                 padded = -(-count // 32) * 32
                 kept_weights[count:padded] = 0.0
@@ -111,11 +113,11 @@ def _scan(
                 for k in order:
                     if pairs[k, 0] != current:
                         current = pairs[k, 0]
-                        factors = rows[current]
+                        factors = tile[current]
                         for i in range(padded):
                             weighed[i] = kept_weights[i] * factors[i]
                     total, other = 0.0, np.uint64(pairs[k, 1])
                     for i in range(padded):
-                        total += weighed[i] * rows[other, i]
-                    sums[q, k] += total
+                        total += weighed[i] * tile[other, i]
+                    sums[rows[q], k] += total
                 count = 0

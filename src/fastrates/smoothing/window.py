@@ -24,6 +24,10 @@ Integers: TypeAlias = NDArray[np.int64]
 MAX_DEGREE = 10
 """Beyond this, the normal equations in a monomial basis lose every digit."""
 MAX_COEFFICIENTS = 300
+MOST_BINNED_FEATURES = 6
+"""With more features, no summary of a bin's points is cheaper than scanning them."""
+BATCH_ROWS = 1 << 18
+"""Enough points to fill fine bins, and few enough to sort within the cache."""
 UNIT_BALL = 1 + 4e-15
 """The largest |u|² in the closed ball: rounding must not push out a lattice point at distance exactly h."""
 
@@ -98,6 +102,16 @@ def product_places(d: int, degree: int) -> Integers:
     basis = monomials(d, degree)
     place = {row.tobytes(): index for index, row in enumerate(monomials(d, 2 * degree))}
     return np.array([[place[row.tobytes()] for row in basis + a] for a in basis])
+
+
+def working_bytes(d: int, degree: int, n: int, queries: int, responses: int = 1) -> int:
+    """At most what `window_sums` takes, with its result, for n points that arrive in short chunks."""
+    length = sums_length(d, degree, responses)
+    # A fast transform holds two more copies of the sums, and two arrays of bins of up to 64 MB each.
+    transform = 2 * queries * length + (1 << 24) if d <= MOST_BINNED_FEATURES else 0
+    # The Gaussian kernel keeps the sums of earlier batches apart.
+    sums = queries * length * (1 if n <= BATCH_ROWS else 2)
+    return 8 * (sums + transform + 4 * queries * (d + 4) + 5 * min(n, 2 * BATCH_ROWS) * (d + responses + 1))
 
 
 def sums_length(d: int, degree: int, responses: int = 1) -> int:
