@@ -43,7 +43,7 @@ def run(**environment):
 
 
 def test_a_processor_without_wide_vectors_compiles_once_and_later_processes_reuse_it(tmp_path):
-    environment = {"NUMBA_CACHE_DIR": str(tmp_path), "NUMBA_ENABLE_AVX": "0"}
+    environment = {"NUMBA_CACHE_DIR": str(tmp_path), "NUMBA_CPU_NAME": "generic"}
     assert [run(**environment), run(**environment)] == [(0, 4), (1, 4)]
 
 

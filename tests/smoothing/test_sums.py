@@ -1,3 +1,4 @@
+import tracemalloc
 import weakref
 from unittest.mock import patch
 
@@ -11,7 +12,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from fastrates.smoothing import binning, sums, sweep
 from fastrates.smoothing.solve import local_fit
 from fastrates.smoothing.sums import window_sums
-from fastrates.smoothing.window import Window
+from fastrates.smoothing.window import Window, working_bytes
 
 examples = settings(max_examples=15, deadline=None, derandomize=True, database=None)
 seeds = st.integers(0, 2**32)
@@ -156,6 +157,21 @@ def test_a_stream_is_never_held_whole():
     with patch.object(sums, "BATCH_ROWS", 100):
         window_sums(Window((0.2, 0.2), 2), rng.random((5, 2)), chunks())
     assert max(held) <= 5
+
+
+@pytest.mark.parametrize(
+    ("d", "degree", "n", "m", "kernel"),
+    [(12, 2, 6000, 400, "epanechnikov"), (12, 2, 50, 400, "gaussian"), (2, 2, 20_000, 20_000, "gaussian")],
+)
+def test_the_sums_take_no_more_memory_than_stated(d, degree, n, m, kernel):
+    rng, window = np.random.default_rng(10), Window((0.1,) * d, degree, kernel)
+    X, queries = rng.random((n, d)), rng.random((m, d))
+    window_sums(window, queries[:1], [(X, X[:, 0])])  # compiles
+    tracemalloc.start()
+    window_sums(window, queries, [(X, X[:, 0])])
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak <= working_bytes(d, degree, n, m) + 2**20
 
 
 def test_a_gaussian_window_far_from_the_data_keeps_its_faint_weights():

@@ -16,12 +16,13 @@ from typing import Any, Protocol, TypeAlias
 
 from llvmlite import ir
 from numba import types
-from numba.core import cgutils, codegen
+from numba.core import cgutils
+from numba.core.registry import cpu_target
 from numba.extending import intrinsic
 
 from fastrates.compiled import jit, read_only
 
-WIDTH = 8 if "+avx512f" in codegen.get_host_cpu_features() else 4
+WIDTH = 8 if "+avx512f" in cpu_target.target_context.codegen().magic_tuple()[2] else 4
 PADDING = 8
 """A table has this many finite entries after its last, for the final load to read."""
 ARGUMENTS = (

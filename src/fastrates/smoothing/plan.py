@@ -41,8 +41,8 @@ def plan_binning(
     extent = np.maximum(high - low, 1e-9 * bandwidth) * (1 + 1e-9)
     spans = tuple(rounded(min(span / reach, 1e9)) for span in (extent / bandwidth).tolist())
     batches = STREAM_BATCHES if more else 1
-    shape, axes, *choices = _cheapest(summand, spans, *map(rounded, (reach, n, m)), batches)
-    return SweepPlan(Binning(low, shape / extent, shape, axes), *choices)
+    shape, axes, whole_bins, group, cost = _cheapest(summand, spans, *map(rounded, (reach, n, m)), batches)
+    return SweepPlan(Binning(low, shape / extent, shape, axes), whole_bins, group, cost)
 
 
 def rounded(value: float, steps: int = 4) -> float:

@@ -71,13 +71,13 @@ def _transform(
     queries, ends, (places,) = sorted_table(binning, [[scaled(windows.queries.T)]])
     (occupied,) = np.diff(ends).nonzero()
     which = np.repeat(np.arange(len(occupied)), np.diff(ends)[occupied])
-    indices = np.indices(shape).reshape(d, -1)
+    indices = np.indices(shape.tolist()).reshape(d, -1)
     queries, sums = queries[:, : ends[-1]].T, np.zeros((ends[-1] + 1, summand.length))
 
     rows, ones = np.arange(len(queries)), np.ones(d)
     for axes, stencil in _shell(d, fineness):
         table, starts, _ = sorted_table(padded._replace(axes=axes), batch)
-        corners = np.ravel_multi_index(indices[axes][:, occupied], padded.shape[axes])
+        corners = np.asarray(np.ravel_multi_index(indices[axes][:, occupied], padded.shape[axes]))
         offsets = _run_offsets(stencil.transpose(axes), padded.shape[axes])
         runs, count = starts.take(corners[:, None] + offsets).reshape(-1, 2), len(offsets) // 2
         scan = summation(ScaledPointTerms(summand))
@@ -120,7 +120,7 @@ def _box_moments(
     """A table of bins with the moments of the box around each, and the weight in that box and its shell."""
     d, size, length = summand.d, len(runs), 2 * fineness - 1
     exponents = [(part, *a) for part, listed in enumerate(moment_exponents(summand)) for a in listed]
-    boxes, indices = np.empty((d + len(exponents), size + PADDING)), np.indices(shape).reshape(d, -1)
+    boxes, indices = np.empty((d + len(exponents), size + PADDING)), np.indices(shape.tolist()).reshape(d, -1)
     boxes[:d, :size], boxes[:, size:] = (indices + 0.5) / fineness, 0
     anchors, step = (indices.T // length + 0.5) * (length / fineness), FLOATS_AT_ONCE // len(exponents)
     gather = summation(MomentTerms(summand))
