@@ -1,6 +1,6 @@
-"""Time every family, estimator, kernel and stage: python benchmarks [MODULE | SECTION ...]
+"""Time every family, estimator, kernel and stage: python benchmarks [--no-avx512] [MODULE | SECTION ...]
 
-Run it on an idle machine, and compare ratios within one run. `peers.py` needs R, and is run on its own.
+Run it on an idle machine, and compare ratios within one run. `peers.py` needs other packages, and runs alone.
 """
 
 import argparse
@@ -8,6 +8,7 @@ import argparse
 import battery
 import claims
 import intervals
+import processor
 import replicates
 import smoothers
 from tabulate import tabulate
@@ -22,7 +23,7 @@ CHOICES = {module.__name__: module.SECTIONS for module in MODULES} | {
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("names", nargs="*", metavar="NAME", help=", ".join(CHOICES))
-names = parser.parse_args().names or [module.__name__ for module in MODULES]
+names = processor.parse_arguments(parser).names or [module.__name__ for module in MODULES]
 if unknown := set(names) - set(CHOICES):
     parser.error(f"nothing is named {', '.join(unknown)}")
 with threadpool_limits(1):

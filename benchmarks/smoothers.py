@@ -91,6 +91,23 @@ def clusters() -> Rows:
         yield {"sample": name, "ms": 1e3 * prediction_seconds(sample, sample, 0.02)}
 
 
+def at_every_point() -> Rows:
+    """Milliseconds to fit a local line with the Epanechnikov kernel, and predict at every sample point."""
+    for d, h in [(1, 0.1), (2, 0.05), (2, 0.15), (3, 0.1), (3, 0.2), (3, 0.3)]:
+        samples = {f"n = {n:g}": cube(n, d) for n in (1e4, 1e5, 3e5)}
+        yield {"d": d, "h": h} | {name: 1e3 * prediction_seconds(X, X, h) for name, X in samples.items()}
+
+
+def gaussian_tails() -> Rows:
+    """Milliseconds for 10,000 local linear Gaussian queries on 100,000 points, with h = 0.3."""
+    for d in (2, 3):
+        times = {}
+        for law in ("standard_normal", "lognormal", "standard_cauchy"):
+            X = getattr(np.random.default_rng(4), law)(size=(110_000, d))
+            times[law] = 1e3 * prediction_seconds(X[10_000:], X[:10_000], 0.3, 1, "gaussian")
+        yield {"d": d} | times
+
+
 def selection() -> Rows:
     """Seconds to fit a classifier with a cross-validated bandwidth."""
     cases = [(n, d, "epanechnikov") for n, d in product((1e2, 1e3, 1e4, 1e5, 1e6), (1, 2, 3))]
@@ -113,4 +130,14 @@ def compilation() -> Rows:
         yield {"d": d, "bandwidth, degree": options or "cv", "first process": cold, "later": warm}
 
 
-SECTIONS = [bases, kernels, sizes, single_queries, clusters, selection, compilation]
+SECTIONS = [
+    bases,
+    kernels,
+    sizes,
+    single_queries,
+    clusters,
+    at_every_point,
+    gaussian_tails,
+    selection,
+    compilation,
+]
