@@ -3,7 +3,7 @@
 import hashlib
 import json
 from dataclasses import dataclass, fields, is_dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any
 
 from fastrates.estimators.base import Rule
@@ -18,6 +18,8 @@ CONDITIONAL_VERSION = "conditional/1"
 
 def identity(value: Any) -> Any:
     """Plain data that describes a part. Defaults are left out, so a new setting voids no old result."""
+    if value is None or type(value) in (int, float, str, bool):
+        return value
     if isinstance(value, UserClass):
         return {"class": value.name, "digest": value.digest}
     if isinstance(value, tuple | list):
@@ -26,8 +28,16 @@ def identity(value: Any) -> Any:
         return {str(key): identity(item) for key, item in value.items()}
     if not is_dataclass(value):
         return value
-    changed = (f.name for f in fields(value) if getattr(value, f.name) != f.default)
-    return {"version": _version(type(value))} | {name: identity(getattr(value, name)) for name in changed}
+    described: dict[str, Any] = {"version": _version(type(value))}
+    for name, default in _defaults(type(value)):
+        if (item := getattr(value, name)) != default:
+            described[name] = identity(item)
+    return described
+
+
+@cache
+def _defaults(part: Any) -> list[tuple[str, Any]]:
+    return [(field.name, field.default) for field in fields(part)]
 
 
 def _version(part: Any) -> str:
