@@ -5,6 +5,8 @@
 It has the mean of the excess risk, and none of the variance that the labels bring.
 """
 
+from typing import Any
+
 import numpy as np
 
 from fastrates.arrays import Floats
@@ -12,7 +14,7 @@ from fastrates.estimators.base import Weights
 from fastrates.simulation.crossing import THRESHOLD, Crossings, Sums, crossing_chances
 from fastrates.simulation.measurement import expected_mistakes
 
-BLOCK_ENTRIES = 2**20
+BLOCK_ENTRIES = 2**18
 
 
 def stakes_of(g: Floats, masses: Floats) -> Floats:
@@ -29,22 +31,25 @@ def conditional_columns(g: Floats, masses: Floats, crossings: Crossings) -> Floa
 
 
 def weighted_crossings(weights: Weights, eta: Floats, stakes: Floats) -> Crossings:
-    """For a rule that hands over its weights. They are asked for in blocks, which may be dense."""
-    from scipy.sparse import csr_array
-
+    """For a rule that hands over its weights. The first block is small, in case they are dense."""
     count = stakes.shape[1]
     found = Crossings(*np.zeros((3, count)))
     start, per_query = 0, len(eta)
     while start < count:
-        rows = slice(start, min(start + max(1, BLOCK_ENTRIES // per_query), count))
-        given = weights(rows)
-        matrix = given if isinstance(given, csr_array) else csr_array(given)
-        values = np.require(matrix.data, np.float64, "CW")
-        found.means[rows] = matrix @ eta
-        ones = np.ones(matrix.shape[0])
-        sums = Sums(matrix.indptr.astype(np.int64), values, eta.take(matrix.indices), found.means[rows], ones)
-        found.chances[rows], found.errors[rows] = crossing_chances(
-            sums, stakes[:, rows], stakes @ found.chances
-        )
-        start, per_query = rows.stop, given.size // matrix.shape[0] + 1
+        rows = slice(start, min(start + max(4, BLOCK_ENTRIES // per_query), count))
+        sums = _sums(weights(rows), eta)
+        found.means[rows] = sums.means
+        found.chances[rows], found.errors[rows] = crossing_chances(sums, stakes[:, rows], stakes @ found.chances)
+        start, per_query = rows.stop, len(sums.eta) // len(sums.means) + 1
     return found
+
+
+def _sums(matrix: Any, eta: Floats) -> Sums:
+    count = matrix.shape[0]
+    if isinstance(matrix, np.ndarray):
+        matrix = np.asarray(matrix)
+        starts, values, chances = np.arange(count + 1) * len(eta), matrix.ravel(), np.tile(eta, count)
+    else:
+        matrix = matrix.tocsr()
+        starts, values, chances = matrix.indptr.astype(np.int64), matrix.data, eta.take(matrix.indices)
+    return Sums(starts, np.require(values, np.float64, "CW"), chances, matrix @ eta, np.ones(count))

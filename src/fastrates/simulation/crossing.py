@@ -22,6 +22,9 @@ RELATIVE = 3e-4
 NEGLIGIBLE = 1e-6
 """An error may be larger if it is below this share of the whole risk."""
 SHORT = 64
+"""Up to so many terms, a convolution is cheaper than a saddlepoint."""
+GRIDS = (1, RELATIVE), (6, 2e-3), (36, 2e-3)
+"""Each finer grid, and the relative error that calls for it. A grid's errors take either sign, and average."""
 
 
 class Sums(NamedTuple):
@@ -57,8 +60,8 @@ def crossing_chances(sums: Sums, stakes: Floats, elsewhere: Floats) -> tuple[Flo
     chances, errors, cumulants = series(terms, sums.multiplicity, gaps, THRESHOLD)
     fresh = np.ones(len(gaps), dtype=np.bool_)
 
-    def rough() -> NDArray[np.bool_]:
-        return (errors > RELATIVE * chances) & matters(errors, stakes, elsewhere + stakes @ chances)
+    def rough(tolerance: float = RELATIVE) -> NDArray[np.bool_]:
+        return (errors > tolerance * chances) & matters(errors, stakes, elsewhere + stakes @ chances)
 
     # Better chances may lower the risk, and so make further errors matter.
     while (chosen := rough() & fresh).any():
@@ -69,7 +72,9 @@ def crossing_chances(sums: Sums, stakes: Floats, elsewhere: Floats) -> tuple[Flo
             chance, error = tilted_series(terms, sums.multiplicity, gaps, THRESHOLD, cumulants, rows)
             better = error < errors[rows]
             chances[rows[better]], errors[rows[better]] = chance[better], error[better]
-        (rows,) = (chosen & rough() & whole).nonzero()
-        if len(rows):
-            convolved(*terms, gaps, rows, chances, errors)
+        for fineness, tolerance in GRIDS:
+            (rows,) = (chosen & whole & rough(tolerance)).nonzero()
+            if not len(rows):
+                break
+            chances[rows], errors[rows] = convolved(*terms, gaps, rows, fineness)
     return chances, errors

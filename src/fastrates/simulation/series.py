@@ -136,7 +136,7 @@ def _chances(
         spread = tilted[q, FOURTH] * unit**4
         small = spread * (1 + z**4 / 12) / 8 + a3 * a3 * (6 + z**6 / 2)
         error = (
-            phi / (1 + abs(x)) * (0.2 * small**2.5 + 0.03 * math.exp(-1 / spread)) if small < 0.5 else np.inf
+            phi / (1 + abs(x)) * (0.2 * small**2.5 + 0.03 * math.exp(-0.7 / spread)) if small < 0.5 else np.inf
         )
 
         # Nearly equal weights put S near a lattice. Sum over its points, where the series integrates.
@@ -152,7 +152,9 @@ def _chances(
             for j in range(-4, 4 if blur else -4):
                 points += math.exp(-decay * (first + j)) * math.erfc(-(first + j) / blur / math.sqrt(2)) / 2
             chance += phi * density * width * (points * math.exp(-((decay * blur) ** 2) / 2) - 1 / decay)
-            error += phi * width**3 * abs(decay) / 100
+            # The blur is not quite independent of the count, which shows in a short sum.
+            short = 0 < blur < 0.5 and plain[q, NOISE] < 32
+            error += phi * width**3 * (abs(decay) / 100 + short)
 
         if factor * error < bound and math.isfinite(chance):
             answer[0, q], answer[1, q] = min(max(factor * chance, 0.0), bound), factor * error
