@@ -9,8 +9,7 @@ from sklearn.neighbors import KNeighborsClassifier
 from timing import Rows, drawing_seconds, seconds
 
 from fastrates.errors import StudyError
-from fastrates.simulation.graph import compute
-from fastrates.simulation.measurement import evaluation_points
+from fastrates.simulation.replicates import Simulator
 from fastrates.simulation.streams import Replicate
 from fastrates.study.jobs import Job
 from fastrates.study.loading import load_project
@@ -20,6 +19,10 @@ LINEAR = {"name": "b", "family": "margin", "alpha": 1, "beta": 2, "d": 1, "n": 1
 
 def job_of(**study: Any) -> Job:
     return load_project(None, {"studies": [LINEAR | study]}).grids[0].jobs[0]
+
+
+def compute(job: Job) -> Any:
+    return Simulator(job).rows(range(job.replicates))
 
 
 def replicate_seconds(**study: Any) -> float:
@@ -79,7 +82,7 @@ def neighbours() -> Rows:
         job = job_of(d=d, n=10**5, estimators="knn")
         replicate = Replicate(job.family, 0, 0)
         queries, (X, y) = (
-            evaluation_points(job.family, job.family.strata(512), replicate.rng),
+            job.family.evaluation_design(replicate.rng, 512)[0],
             replicate.sample(),
         )
         model = KNeighborsClassifier(job.rule.k)

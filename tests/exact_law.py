@@ -20,7 +20,10 @@ def outcomes(weights, chances):
 def chance_below(weights, chances, limit):
     """P(Σ weights·B < limit), for independent B that are 1 with their chances."""
     limit -= weights[weights < 0].sum()
-    weights, chances = np.abs(weights)[weights != 0], np.where(weights < 0, 1 - chances, chances)[weights != 0]
+    weights, chances = (
+        np.abs(weights)[weights != 0],
+        np.where(weights < 0, 1 - chances, chances)[weights != 0],
+    )
     if limit <= 0 or not len(weights):
         return float(limit > 0)
     if len(weights) <= 22:
@@ -28,7 +31,7 @@ def chance_below(weights, chances, limit):
         return masses @ np.append(0, more.cumsum())[others.searchsorted(limit - values)]
     # Equal weights are whole steps. Any other is split between its two neighbours on a fine grid.
     equal = np.ptp(weights) < 1e-12
-    size = int(np.ceil(limit / weights[0])) if equal else max(2**13, 100 * len(weights))
+    size = int(np.ceil(limit / weights[0])) if equal else max(2**13, 300 * len(weights))
     steps = np.ones(len(weights)) if equal else weights * (size - 0.5) / limit
     masses = np.append(1.0, np.zeros(size - 1))
     for step, chance in zip(steps, chances, strict=True):
@@ -56,5 +59,7 @@ def exact_risks(job, index, weights_of=window_weights):
     queries, masses = replicate.family.evaluation_design(replicate.rng, job.evaluation_points)
     X, responses = replicate.chunk(0)
     g, weights = replicate.family.g(queries), weights_of(job.rule, queries, X)
-    wrong = np.array([chance_of_mistake(row, responses[:, 1], at) for row, at in zip(weights, g, strict=True)])
+    wrong = np.array(
+        [chance_of_mistake(row, responses[:, 1], at) for row, at in zip(weights, g, strict=True)]
+    )
     return 2 * np.abs(g) @ (masses * wrong), (g != 0) @ (masses * wrong)

@@ -6,8 +6,9 @@ from pathlib import Path
 import numpy as np
 
 from fastrates.results.dataset import assemble
-from fastrates.simulation.graph import compute
 from fastrates.simulation.measurement import columns
+from fastrates.simulation.prediction import predicted_curve
+from fastrates.simulation.replicates import Simulator
 from fastrates.storage.blocks import Block
 from fastrates.storage.output import Output
 from fastrates.storage.store import Store
@@ -23,6 +24,16 @@ def grid_of(**study):
 
 def job_of(**study):
     return grid_of(**study).jobs[0]
+
+
+def compute(work):
+    """A row for each replicate of a job, or the predicted risks of a curve."""
+    return Simulator(work).rows(range(work.replicates)) if isinstance(work, Job) else predicted_curve(work)
+
+
+def named(job):
+    """The replicates of a job, by column."""
+    return dict(zip(columns(job), compute(job).T, strict=True))
 
 
 def fill(grid, output):

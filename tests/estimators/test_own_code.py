@@ -4,12 +4,11 @@ from textwrap import dedent
 import numpy as np
 import pytest
 from scipy.stats import norm
-from studying import assert_mean, dataset_of, grid_of, job_of, mean_and_error
+from studying import assert_mean, compute, dataset_of, grid_of, job_of, mean_and_error
 
 from fastrates.errors import StudyError
 from fastrates.execution.preflight import _estimator_problem
-from fastrates.simulation.graph import compute
-from fastrates.simulation.measurement import POINT_COLUMNS
+from fastrates.simulation.measurement import columns
 from fastrates.simulation.replicates import Simulator
 from fastrates.simulation.streams import Replicate
 from fastrates.simulation.trials import family_problem
@@ -78,7 +77,7 @@ def test_each_replicate_gives_an_open_random_state_its_own_seed(own):
         job = job_of(estimators={"name": own(code), "params": params})
         rows = Simulator(job).rows(range(4))
         # At the probe η is 1/2, so the error there gives the seed away.
-        return job, list((rows[:, POINT_COLUMNS.start] + 0.5) * 2**32)
+        return job, list((rows[:, columns(job).index("pointwise_error_0")] + 0.5) * 2**32)
 
     job, given = seeds()
     assert given == [Replicate(job.family, job.seed, index).estimator_seed for index in range(4)]

@@ -87,7 +87,7 @@ def test_default_tunings_give_the_same_rule_in_any_unit(name):
             job_of(family={"name": "gaussian", **classes}, d=2, estimators=name),
             np.random.default_rng(0),
         )
-        X, y = job.family.sample(rng, 500)
+        X, y, _ = job.family.sample(rng, 500)
         queries = job.family.sample_x(rng, 200)
         return job.rule.predict(job.rule.summarise([(X, y)], queries, 0), queries, 0).labels
 

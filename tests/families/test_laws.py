@@ -157,7 +157,7 @@ def test_a_uniform_level_places_a_draw_of_x(family):
 
 @pytest.mark.parametrize("family", MEMBERS, ids=repr)
 def test_labels_are_one_with_probability_eta(family):
-    X, y = family.sample(np.random.default_rng(0), DRAWS)
+    X, y, _ = family.sample(np.random.default_rng(0), DRAWS)
     g = family.g(X)
     for weight in (np.ones(DRAWS), g):
         score = weight * (y - 0.5 - g)

@@ -3,37 +3,37 @@
 import numpy as np
 import pytest
 from scipy.stats import kstest
-from studying import assert_mean, dataset_of, grid_of, job_of, mean_and_error
+from studying import assert_mean, compute, dataset_of, grid_of, job_of, mean_and_error, named
 
 from fastrates.estimators.cell_vote import CellVote
 from fastrates.families.hypercube import Hypercube
-from fastrates.simulation.graph import compute
 from fastrates.study.jobs import Job
 
 
-@pytest.mark.parametrize("degree", [0, 1])
+@pytest.mark.parametrize("degree", [pytest.param(0, marks=pytest.mark.system), 1])
 def test_the_identity_has_excess_risk_and_variance_of_0_15_over_nh(degree):
     n, h = 10_000, 0.04
-    rows = compute(
-        job_of(
-            n=n, replicates=6000, estimators={"name": "local_polynomial", "degree": degree, "bandwidth": h}
-        )
-    )
+    rule = {"name": "local_polynomial", "degree": degree, "bandwidth": h}
+    rows = compute(job_of(n=n, replicates=6000, estimators=rule, conditional=False))
     assert_mean(n * h * rows[:, 0], 0.15)
     assert mean_and_error(n * h * rows[:, 0])[1] < 0.02 * 0.15
     assert_mean(n * h * rows[:, -1] ** 2, 0.15)
     assert kstest(rows[:, -1] / np.sqrt(0.15 / (n * h)), "norm").pvalue > 0.003
 
 
+@pytest.mark.system
 def test_a_threshold_has_the_variance_of_chernoffs_law():
     n = 30_000
     assert_mean(n ** (2 / 3) * compute(job_of(n=n, replicates=2500, estimators="erm"))[:, 0], 0.26356)
 
 
-@pytest.mark.parametrize(("n", "risk"), [(100, 2.499e-2), (400, 2.407e-3)])
+@pytest.mark.parametrize(
+    ("n", "risk"), [(100, 2.499e-2), pytest.param(400, 2.407e-3, marks=pytest.mark.system)]
+)
 def test_the_gap_has_the_risk_of_its_binomial_sum(n, risk):
     rule = {"name": "local_polynomial", "kernel": "uniform", "degree": 0, "bandwidth": 0.15}
-    assert_mean(compute(job_of(family="gap", alpha="inf", n=n, replicates=8000, estimators=rule))[:, 0], risk)
+    job = job_of(family="gap", alpha="inf", n=n, replicates=8000, estimators=rule, conditional=False)
+    assert_mean(compute(job)[:, 0], risk)
 
 
 def test_the_vote_on_the_hypercube_is_wrong_with_the_known_probability():
@@ -47,11 +47,11 @@ def test_the_vote_on_the_hypercube_is_wrong_with_the_known_probability():
     assert_mean(compute(job)[:, 1], 0.37729)
 
 
+@pytest.mark.system
 def test_on_the_hypercube_the_vote_meets_the_floor_and_nothing_goes_below():
     rivals = ["cell_vote", "local_polynomial", "kernel", "knn", "partition", "erm"]
-    data = dataset_of(
-        family="hypercube", alpha=0.5, beta=1, d=1, n=[300, 1500, 8000], replicates=500, estimators=rivals
-    )
+    cell = {"family": "hypercube", "alpha": 0.5, "beta": 1, "d": 1}
+    data = dataset_of(**cell, n=[300, 1500, 8000], replicates=500, estimators=rivals, conditional=False)
     risk = data.excess_risk.squeeze()
     mean, error = risk.mean("replicate"), risk.std("replicate") / np.sqrt(500)
     above_floor = (mean - data.floor) / error
@@ -84,8 +84,8 @@ def test_on_the_hypercube_the_vote_meets_the_floor_and_nothing_goes_below():
     ids=str,
 )
 def test_the_predicted_risk_is_within_a_quarter_of_the_measured_one(cell):
-    job, curve = grid_of(n=2**16, replicates=600, **cell).work
-    (mean, error), predicted = mean_and_error(compute(job)[:, 0]), compute(curve)[0]
+    job, curve = grid_of(n=2**16, replicates=12, **cell).work
+    (mean, error), predicted = mean_and_error(named(job)["conditional_risk"]), compute(curve)[0]
     assert abs(predicted - mean) < 0.25 * mean
     assert error < 0.08 * mean
 

@@ -5,9 +5,8 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from studying import grid_of, job_of
+from studying import compute, grid_of, job_of
 
-from fastrates.simulation.graph import compute
 from fastrates.simulation.measurement import SECONDS
 
 GOLDEN = Path(__file__).with_name("golden.json")

@@ -85,7 +85,19 @@ class Rule(ABC):
 
     @abstractmethod
     def seconds(self, n: int, d: int, queries: int) -> float:
-        """A rough cost of one fit, for sharing out work. No result depends on it."""
+        """A rough cost of one fit, for sharing out work and replicates."""
+
+    def on_unit_cube(self, length_scale: float) -> Self:
+        """A rule that costs on the unit cube what this one costs on data of that extent."""
+        return self
+
+    def conditional_seconds(self, n: int, d: int, queries: int) -> float:
+        """What the conditional risk adds to that."""
+        return self.seconds(n, d, queries)
+
+    def cheap_queries(self, n: int, d: int) -> int:
+        """How many queries add little to the cost of a replicate. Results depend on it."""
+        return 0
 
     @abstractmethod
     def memory(self, n: int, d: int, queries: int) -> int:

@@ -100,6 +100,9 @@ class NeighbourMean(WholeSampleRule):
             return 1e-9 * (20 * n + 100 * queries)
         return 1e-9 * n * (20 + 5 * d) + queries * _query_seconds(n, d, self.k, self.weights == "optimal")
 
+    def conditional_seconds(self, n: int, d: int, queries: int) -> float:
+        return 4e-9 * queries * self.k + 0.4 * self.seconds(n, d, queries)
+
     def memory(self, n: int, d: int, queries: int) -> int:
         return super().memory(n, d, queries) + 32 * n + 32 * min(queries * self.k, KEPT_ENTRIES)
 

@@ -1,8 +1,9 @@
 """The rule that streams a sample through the smoothing engine, shared by every estimator with a window."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
-from math import comb
+from dataclasses import dataclass, replace
+from math import comb, log2
+from typing import Self
 
 import numpy as np
 
@@ -82,7 +83,7 @@ class WindowFit(Rule):
     def smoother(self, summary: Totals, d: int, count: int) -> tuple[Floats, Floats]:
         """At the first queries: the fit of the last response, and the coefficients of the polynomial p.
 
-        Every fit gives a point the weight K(u)·p(u). An empty window, or one that the guard refuses, has p = 0.
+        A fit gives each point the weight K(u)·p(u). A window that is empty or refused has p = 0.
         """
         gram, terms = sums_length(d, self.degree, 0), comb(d + self.degree, d)
         means = np.append(summary.ones[-1] / summary.n, np.zeros(terms))
@@ -97,13 +98,36 @@ class WindowFit(Rule):
             fits[rows] = local_fit(self.window(d), sums, means, summary.n, self.guard)[0]
         return fits[:, 0].copy(), fits[:, 1:]
 
+    def on_unit_cube(self, length_scale: float) -> Self:
+        return replace(self, bandwidth=float(np.max(self.bandwidth)) / length_scale)
+
+    def _covered(self, d: int, gaussian_reach: float) -> float:
+        """The share of the unit cube within reach of a query."""
+        reach = gaussian_reach if self.kernel == "gaussian" else 1
+        return min(1.0, 2 * reach * max(self.window(d).bandwidth)) ** d
+
     def seconds(self, n: int, d: int, queries: int) -> float:
         gaussian = self.kernel == "gaussian" and d > 1  # in one dimension it has cell moments too
-        reach = (16 if gaussian else 2) * max(self.window(d).bandwidth)
-        pairs = n * queries * min(1.0, reach) ** d
+        pairs = n * queries * self._covered(d, 8 if gaussian else 1)
         scanned = pairs if gaussian else pairs * min(1.0, 4 * d / (1 + pairs / queries) ** (0.5 / d))
         terms = sums_length(d, self.degree)
         return 1e-9 * (n * (2 + d) + scanned * (gaussian + 0.04 * (terms + 4 * d)) + queries * 20 * terms)
 
+    def conditional_seconds(self, n: int, d: int, queries: int) -> float:
+        terms, points = comb(d + self.degree, d), n * self._covered(d, 4)
+        effective = n * self._covered(d, 1.8) / terms
+        reread = n * min(1.0, 1e5 / (1 + effective))
+        taken = points * min(1.0, 150 / (1 + effective))
+        solving = terms**3 * min(1.0, points) / 2
+        second_pass = reread * (2 + d) + queries * (solving + taken * (1 + d + terms / 6))
+        return 0.3 * self.seconds(n, d, queries) + 1e-9 * (n + second_pass)
+
+    def cheap_queries(self, n: int, d: int) -> int:
+        return int(min(n / 200, 200 / (self._covered(d, 8) * sums_length(d, self.degree) + 1e-9)))
+
     def memory(self, n: int, d: int, queries: int) -> int:
-        return 8 * (32 * queries * sums_length(d, self.degree) + 4 * min(n, 2**20) * (d + 1))
+        # The sums of a large sample exist in two orders, and on each level of the tree that adds them.
+        copies = 1.1 + 2 * (self.kernel == "gaussian") + (log2(n / 256) if n * d > 2**14 else 0)
+        matrices = 2 * comb(d + self.degree, d) ** 2 * (self.guard == "paper")
+        floats = queries * (copies * sums_length(d, self.degree, 2) + matrices) + 4 * min(n, 2**20) * (d + 2)
+        return int(8 * floats)

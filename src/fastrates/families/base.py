@@ -128,10 +128,14 @@ class Family(ABC):
         wanted = 4 * min(self.d, 4) * self.n**0.5 if self._pooled else 512
         return 2 ** min(max(round(log2(wanted)), 9), 13)
 
+    def pool(self, count: int) -> int:
+        """How many draws the evaluation points are chosen from, or 0 if they are placed directly."""
+        return pool_size(2 * self.n, count, self.d) if self._pooled else 0
+
     def evaluation_design(self, rng: Generator, count: int) -> tuple[Floats, Floats]:
         """`count` points and their weights, whose weighted sum of any function is unbiased for its mean."""
         if self._pooled:
-            X = self.sample_x(rng, pool_size(2 * self.n, count, self.d))
+            X = self.sample_x(rng, self.pool(count))
             return choose(drawn_pool(X, self.g(X)), count, self.n, rng)
         edges = _edges(self, count)
         widths = np.diff(edges)
@@ -168,11 +172,12 @@ class Family(ABC):
         """The distribution of one replicate, for a family that is itself random."""
         return self
 
-    def sample(self, rng: Generator, size: int) -> tuple[Floats, Floats]:
+    def sample(self, rng: Generator, size: int) -> tuple[Floats, Floats, Floats]:
+        """X, its labels, and g at X."""
         X = self.sample_x(rng, size)
-        y = rng.random(size)
+        y, g = rng.random(size), self.g(X)
         y -= 0.5
-        return X, np.less(y, self.g(X), out=y)
+        return X, np.less(y, g, out=y), g
 
 
 @lru_cache(maxsize=16)

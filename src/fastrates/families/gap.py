@@ -53,7 +53,7 @@ class Gap(Family):
         """The limit of −log(excess risk)/n for a vote in a box of these half-widths, or NaN.
 
         The worst window is in a corner of a slab. With w its mass, each point of the sample multiplies the
-        chance of a wrong vote by 1 − w·(1 − √(1 − 4·t0²)). A window that reaches the other slab is not covered.
+        chance of a wrong vote by 1 − w·(1 − √(1 − 4·t0²)). It must not reach the other slab.
         """
         if bandwidth[0] > 1 - 2 * SLAB:
             return nan

@@ -65,8 +65,11 @@ class Gaussian(Family):
     def sample_x(self, rng: Generator, size: int) -> Floats:
         return self.mixture.draw(rng, size).T
 
+    def pool(self, count: int) -> int:
+        return pool_size(count * self.n**0.5 / 16, count, self.d)
+
     def evaluation_design(self, rng: Generator, count: int) -> tuple[Floats, Floats]:
-        x, mass = self.mixture.spread(rng, pool_size(count * self.n**0.5 / 16, count, self.d))
+        x, mass = self.mixture.spread(rng, self.pool(count))
         zero, one = self.mixture.log_densities(x)
         return choose(Pool(x.T, mass, one - zero, log_sum(zero, one)), count, self.n, rng)
 

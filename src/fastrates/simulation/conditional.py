@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 
 from fastrates.arrays import Floats
-from fastrates.estimators.base import Weights
-from fastrates.simulation.crossing import THRESHOLD, Crossings, Sums, crossing_chances
+from fastrates.estimators.base import Prediction
+from fastrates.simulation.crossing import THRESHOLD, Crossings, Sums
 from fastrates.simulation.measurement import expected_mistakes
 
 BLOCK_ENTRIES = 2**18
@@ -30,17 +30,16 @@ def conditional_columns(g: Floats, masses: Floats, crossings: Crossings) -> Floa
     return np.concatenate([(risk, disagreement, 2 * np.abs(g) @ (masses * errors)), shells])
 
 
-def weighted_crossings(weights: Weights, eta: Floats, stakes: Floats) -> Crossings:
-    """For a rule that hands over its weights. The first block is small, in case they are dense."""
-    count = stakes.shape[1]
-    found = Crossings(*np.zeros((3, count)))
-    start, per_query = 0, len(eta)
-    while start < count:
-        rows = slice(start, min(start + max(4, BLOCK_ENTRIES // per_query), count))
-        sums = _sums(weights(rows), eta)
-        found.means[rows] = sums.means
-        found.chances[rows], found.errors[rows] = crossing_chances(sums, stakes[:, rows], stakes @ found.chances)
-        start, per_query = rows.stop, len(sums.eta) // len(sums.means) + 1
+def weighted_crossings(prediction: Prediction, eta: Floats, g: Floats, masses: Floats) -> Crossings:
+    """For a rule that hands over its weights, which are asked for in blocks of bounded size."""
+    if not (weights := prediction.weights):
+        return Crossings(1.0 * prediction.labels[: len(g)], *np.zeros((2, len(g))))  # its realised mistakes
+    found, stakes = Crossings(*np.zeros((3, len(g)))), stakes_of(g, masses)
+    entries = max(weights(slice(0, 1)).size, len(eta) // 1000, 1)  # other sparse rows may be far longer
+    size = max(4, BLOCK_ENTRIES // entries)
+    blocks = [slice(start, min(start + size, len(g))) for start in range(0, len(g), size)]
+    for rows in sorted(blocks, key=lambda rows: np.abs(g[rows]).min()):
+        found.settle(rows, _sums(weights(rows), eta), stakes)
     return found
 
 

@@ -14,15 +14,17 @@ from fastrates.smoothing.window import Integers
 
 ENUMERATED = 12
 GRID = 512
-"""The steps of the coarsest grid up to the threshold, unless a typical weight then has fewer than LEAST_STEPS."""
+"""The steps of the coarsest grid up to the threshold. A typical weight has at least LEAST_STEPS."""
 LEAST_STEPS = 12
 LARGEST_GRID = 1 << 18
 NO_MASS = 1e-80
 
 
 @kernel("f8[:, ::1](i8[::1], f8[::1], f8[::1], f8[::1], i8[::1], i8)", fastmath={"reassoc", "contract"})
-def convolved(starts: Integers, weights: Floats, eta: Floats, gaps: Floats, rows: Integers, fineness: int) -> Floats:
-    """For the sums in `rows`: a row of the chances of passing the mean by the gap, and a row of their errors."""
+def convolved(
+    starts: Integers, weights: Floats, eta: Floats, gaps: Floats, rows: Integers, fineness: int
+) -> Floats:
+    """For the sums in `rows`: a row of their chances of passing the mean by the gap, and a row of errors."""
     longest = 0
     for q in rows:
         longest = max(longest, starts[q + 1] - starts[q])
@@ -104,7 +106,7 @@ def convolved(starts: Integers, weights: Floats, eta: Floats, gaps: Floats, rows
             share = math.erfc((k - centre) / blur / math.sqrt(2)) / 2
             chance += masses[k] * share
             doubtful += masses[k] * share * (1 - share)
-        # The outcomes near the threshold may be few and heavy, and in a steep tail the residual is not normal.
+        # The outcomes near the threshold may be few and heavy, and a steep tail distorts the residual.
         answer[0, row] = chance
         answer[1, row] = math.sqrt(doubtful * min(doubtful, atom)) / 2 + doubtful**2 / max(chance, 1e-300)
     return answer

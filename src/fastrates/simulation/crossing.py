@@ -24,7 +24,7 @@ NEGLIGIBLE = 1e-6
 SHORT = 64
 """Up to so many terms, a convolution is cheaper than a saddlepoint."""
 GRIDS = (1, RELATIVE), (6, 2e-3), (36, 2e-3)
-"""Each finer grid, and the relative error that calls for it. A grid's errors take either sign, and average."""
+"""Each finer grid, and the relative error that calls for it. Errors of a grid average over queries."""
 
 
 class Sums(NamedTuple):
@@ -39,11 +39,18 @@ class Sums(NamedTuple):
 
 
 class Crossings(NamedTuple):
-    """At each query: the mean of η̂, its chance of crossing, and an estimate of the error of that chance."""
+    """At each query: the mean of η̂, its chance of crossing, and an estimate of that chance's error."""
 
     means: Floats
     chances: Floats
     errors: Floats
+
+    def settle(self, queries: Integers | slice, sums: Sums, stakes: Floats) -> None:
+        """Fill in some queries. The more of the risk has been found before, the less accuracy they need."""
+        self.means[queries] = sums.means
+        self.chances[queries], self.errors[queries] = _chances(
+            sums, stakes[:, queries], stakes @ self.chances
+        )
 
 
 def matters(errors: Floats, stakes: Floats, totals: Floats) -> NDArray[np.bool_]:
@@ -54,7 +61,7 @@ def matters(errors: Floats, stakes: Floats, totals: Floats) -> NDArray[np.bool_]
     return (stakes * errors > NEGLIGIBLE * totals[:, None]).any(axis=0)
 
 
-def crossing_chances(sums: Sums, stakes: Floats, elsewhere: Floats) -> tuple[Floats, Floats]:
+def _chances(sums: Sums, stakes: Floats, elsewhere: Floats) -> tuple[Floats, Floats]:
     """Each chance and its error. `elsewhere` is the part of the totals that other queries bring."""
     terms, gaps = (sums.starts, sums.weights, sums.eta), THRESHOLD - sums.means
     chances, errors, cumulants = series(terms, sums.multiplicity, gaps, THRESHOLD)

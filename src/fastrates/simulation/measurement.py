@@ -18,7 +18,6 @@ those of its η̂.
 import math
 
 import numpy as np
-from numpy.random import Generator
 from numpy.typing import NDArray
 
 from fastrates.arrays import Floats
@@ -33,27 +32,19 @@ SCALARS = (*METRICS, *BOUNDS, "fallback_share", "seconds")
 SHELLS = 24
 """Shell j holds 2^−(j+2) < |g| ≤ 2^−(j+1), and the last one all that lies further in."""
 
-# A replicate's row is its scalars, then the excess risk in each shell, then η̂ − η at each chosen point.
-SHELL_COLUMNS = slice(len(SCALARS), len(SCALARS) + SHELLS)
-POINT_COLUMNS = slice(SHELL_COLUMNS.stop, None)
 SECONDS = SCALARS.index("seconds")
 
 
 def columns(job: Job) -> list[str]:
+    """The names of the entries of a replicate's row."""
     shells = [f"shell_risk_{j}" for j in range(SHELLS)]
     realised = [*SCALARS, *shells, *(f"pointwise_error_{j}" for j in range(len(job.points) or 1))]
     conditional = [f"conditional_{name}" for name in ("risk", "disagreement", "error", *shells)]
     return realised + conditional * job.conditional
 
 
-def evaluation_points(family: Family, edges: Floats, rng: Generator) -> Floats:
-    """One point in each stratum. Its weight is the stratum's width."""
-    return family.place(edges[:-1] + (edges[1:] - edges[:-1]) * rng.random(len(edges) - 1), rng)
-
-
-def measure(family: Family, queries: Floats, weights: Floats, prediction: Prediction) -> Floats:
-    """A replicate's row, with no time in it yet. The chosen points follow the others in the queries."""
-    g = family.g(queries)
+def measure(family: Family, g: Floats, weights: Floats, prediction: Prediction) -> Floats:
+    """A replicate's realised columns, with no time yet. In g, the chosen points follow the weighted ones."""
     error = np.full(len(g), np.nan) if prediction.eta is None else prediction.eta - 0.5 - g
     count = len(weights)
     fallback = 0.0 if prediction.fell_back is None else weights @ prediction.fell_back[:count]

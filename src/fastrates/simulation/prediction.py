@@ -17,7 +17,6 @@ import numpy as np
 from fastrates.arrays import Floats
 from fastrates.estimators.windowed import WindowFit
 from fastrates.families.base import Family
-from fastrates.simulation.measurement import evaluation_points
 from fastrates.smoothing.window import Window, monomials
 from fastrates.study.jobs import Curve
 
@@ -52,7 +51,8 @@ def predicted_risk(family: Family, window: Window) -> float:
 
 
 def _risk_by_stratum(family: Family, window: Window, edges: Floats) -> Floats:
-    points = evaluation_points(family, edges, np.random.default_rng(0))
+    rng = np.random.default_rng(0)
+    points = family.place(edges[:-1] + np.diff(edges) * rng.random(len(edges) - 1), rng)
     g = family.g(points)
     wrong = np.concatenate([_chance_of_mistake(family, window, x) for x in np.split(points, len(g) // BLOCK)])
     # A few windows in corners of the support may hold too few nodes. Many mean that nothing can be said.

@@ -11,6 +11,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property, partial
+from itertools import chain
 from typing import Any, cast
 
 import numpy as np
@@ -18,8 +19,7 @@ import numpy as np
 from fastrates.arrays import Floats
 from fastrates.estimators.base import Prediction, Rule
 from fastrates.estimators.windowed import WindowFit
-from fastrates.simulation.conditional import conditional_columns, stakes_of, weighted_crossings
-from fastrates.simulation.crossing import Crossings
+from fastrates.simulation.conditional import conditional_columns, weighted_crossings
 from fastrates.simulation.measurement import SECONDS, measure
 from fastrates.simulation.streams import Replicate, chunk_count
 from fastrates.simulation.survey import Survey
@@ -73,8 +73,9 @@ class Setting:
         return self.replicate.family.g(self.queries)
 
     @property
-    def first_g(self) -> Floats:
-        return self.g[: len(self.first_masses)]
+    def first(self) -> tuple[Floats, Floats]:
+        """g at those first queries, and their weights."""
+        return self.g[: len(self.first_masses)], self.first_masses
 
 
 @dataclass(frozen=True)
@@ -155,39 +156,35 @@ class Simulator:
     def _survey(self, setting: Setting, summary: Any) -> Survey | None:
         if not self.reads_twice:
             return None
-        g, seed = setting.first_g, setting.replicate.estimator_seed
         rule = cast(WindowFit, self._rule)
-        return Survey(rule, summary, setting.queries, stakes_of(g, setting.first_masses), g, seed)
+        return Survey(rule, summary, setting.queries, *setting.first, setting.replicate.estimator_seed)
 
     def _terms(self, replicate: Replicate, survey: Survey, spans: range, group: int) -> Terms:
         return self._over(spans, partial(survey.terms, group, replicate))
 
-    def _row(
-        self, setting: Setting, summary: Any, survey: Survey | None = None, first: Terms | None = None
-    ) -> Floats:
-        replicate, g, masses = setting.replicate, setting.first_g, setting.first_masses
-        if self.job.conditional and not survey:
+    def _row(self, setting: Setting, summary: Any, survey: Survey | None = None, *collected: Terms) -> Floats:
+        """`collected` holds the terms of the survey's first groups, if other tasks have found them."""
+        if not self.job.conditional:
+            return self._realised(setting, summary)[0]
+        if survey:
+            row, _ = self._realised(setting, summary)
+            later = range(len(collected), len(survey.groups))
+            terms = chain(collected, (self._terms(setting.replicate, survey, self.spans, k) for k in later))
+            crossings = survey.crossings(setting.replicate, terms)
+        else:
             eta = np.concatenate([responses[:, 1] for _, responses in summary])
             summary[:] = [(X, responses[:, 0]) for X, responses in summary]
-        prediction = self._rule.predict(summary, setting.queries, replicate.estimator_seed)
+            row, prediction = self._realised(setting, summary)
+            crossings = weighted_crossings(prediction, eta, *setting.first)
+        return np.concatenate([row, conditional_columns(*setting.first, crossings)])
+
+    def _realised(self, setting: Setting, summary: Any) -> tuple[Floats, Prediction]:
+        prediction = self._rule.predict(summary, setting.queries, setting.replicate.estimator_seed)
         if prediction.eta is not None and np.isnan(prediction.eta).any():
             raise FloatingPointError("the fit gave NaN")
-        skipped = self.job.further_points
-        measured = Prediction(*(None if part is None else part[skipped:] for part in prediction[:3]))
-        row = measure(replicate.family, setting.queries[skipped:], setting.masses, measured)
-        if not self.job.conditional:
-            return row
-
-        if survey:
-            terms = partial(self._terms, replicate, survey, self.spans)
-            crossings = survey.crossings(
-                replicate, lambda group: first if first and not group else terms(group)
-            )
-        elif prediction.weights:
-            crossings = weighted_crossings(prediction.weights, eta, stakes_of(g, masses))
-        else:
-            crossings = Crossings(1.0 * prediction.labels[: len(g)], *np.zeros((2, len(g))))
-        return np.concatenate([row, conditional_columns(g, masses, crossings)])
+        usual = slice(self.job.further_points, None)
+        measured = Prediction(*(None if part is None else part[usual] for part in prediction[:3]))
+        return measure(setting.replicate.family, setting.g[usual], setting.masses, measured), prediction
 
 
 def _timed(index: int, work: Callable[[], Any]) -> Part:

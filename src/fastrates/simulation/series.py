@@ -136,7 +136,9 @@ def _chances(
         spread = tilted[q, FOURTH] * unit**4
         small = spread * (1 + z**4 / 12) / 8 + a3 * a3 * (6 + z**6 / 2)
         error = (
-            phi / (1 + abs(x)) * (0.2 * small**2.5 + 0.03 * math.exp(-0.7 / spread)) if small < 0.5 else np.inf
+            phi / (1 + abs(x)) * (0.2 * small**2.5 + 0.03 * math.exp(-0.7 / spread))
+            if small < 0.5
+            else np.inf
         )
 
         # Nearly equal weights put S near a lattice. Sum over its points, where the series integrates.

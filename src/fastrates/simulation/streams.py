@@ -51,10 +51,8 @@ class Replicate:
     def _draw(self, number: int) -> tuple[Floats, Floats, Floats]:
         """X, the labels, and g before any label noise."""
         rng, size = self._stream(f"chunk {number}"), min(CHUNK, self.family.n - number * CHUNK)
-        X = self._source.sample_x(rng, size)
-        y, g = rng.random(size), self._source.g(X)
-        y -= 0.5
-        return X, self._training.flipped(np.less(y, g, out=y), rng), g
+        X, y, g = self._source.sample(rng, size)
+        return X, self._training.flipped(y, rng), g
 
     def chunk(self, number: int) -> tuple[Floats, Floats]:
         """X, and two responses: the labels, and the chance that each had of being 1."""

@@ -6,131 +6,151 @@ other one needs. The second pass collects those weights. A subsample of a window
 Σ K·p² is that of the whole window, which the first pass knows.
 """
 
-from collections.abc import Callable
+from collections.abc import Iterable
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from fastrates.arrays import Floats
 from fastrates.estimators.windowed import Totals, WindowFit
-from fastrates.simulation.crossing import THRESHOLD, Crossings, Sums, crossing_chances, matters
+from fastrates.simulation.conditional import stakes_of
+from fastrates.simulation.crossing import THRESHOLD, Crossings, Sums, matters
 from fastrates.simulation.streams import CHUNK, Replicate, chunk_count
 from fastrates.simulation.window_terms import Terms, Windows, joined, no_terms, window_terms
 from fastrates.smoothing.sums import CUTS
+from fastrates.smoothing.window import Integers, Window
 
-# Effective sizes of a window, for a risk in proportion to the variance of η̂. A steeper one gets more.
+# Effective sizes 1/Σℓ², for a risk in proportion to the variance of η̂. A steeper risk gets more.
 POOLED = 2**16
 """The second pass reads the sample until a window holds this."""
 TAKEN = 256
 """A query with an average share of the risk takes this of them. Each takes its own, so the noise averages."""
 LEAST_TAKEN = 64
 GROUP_TERMS = 2**20
-"""The terms that are collected at once from one chunk. Several chunks, which cost more to read, share four times that."""
+"""The terms that are collected at once, for each of the first four chunks that must be read to find them."""
+
+
+class Group(NamedTuple):
+    """Windows whose terms are collected together. Each array has an entry for each."""
+
+    queries: Integers
+    chunks: Floats
+    """How many chunks it reads."""
+    windows: Windows
 
 
 class Survey:
-    """The plan of the second pass, for the first queries. `stakes` and `g` have an entry for each of those."""
+    """The plan of the second pass. It covers the first queries, as many as `g` has entries."""
 
     def __init__(
-        self, rule: WindowFit, totals: Totals, queries: Floats, stakes: Floats, g: Floats, seed: int
+        self, rule: WindowFit, totals: Totals, queries: Floats, g: Floats, masses: Floats, seed: int
     ) -> None:
-        from scipy.special import ndtr
-
         self.window, self.n = rule.window(queries.shape[1]), totals.n
         self.means, coefficients = rule.smoother(totals, self.window.d, len(g))
         norms, heights = coefficients[:, 0], totals.sums[: len(g), 0]
-        self.empty = (norms == 0) & (self.means != 0)
-        # No K is above 1 or above their sum, so this bounds Σℓ².
-        squares = np.where(self.empty, 1 / self.n, norms * np.minimum(heights, 1))
-        z = 2 * np.abs(self.means - THRESHOLD) / np.sqrt(np.maximum(squares, 1e-200))
-        self.bounds, self.stakes = np.exp(-z * z / 2), stakes
-        low_chances = np.where((self.means > THRESHOLD) == (g > 0), ndtr(-2 * z), 0.5)
-        needed = matters(self.bounds, stakes, stakes @ low_chances)
-        self.empty &= needed
-        (self.active,) = (needed & ~self.empty).nonzero()
-        self.groups: list[slice] = []
-        if not len(self.active):
+        empty = (norms == 0) & (self.means != 0)
+        # No K is above 1 or above their sum, so this bounds Σℓ², and with it the chance (Hoeffding).
+        squares = np.maximum(np.where(empty, 1 / self.n, norms * np.minimum(heights, 1)), 1e-200)
+        z = 2 * np.abs(self.means - THRESHOLD) / np.sqrt(squares)
+        self.bounds, stakes = np.exp(-z * z / 2), stakes_of(g, masses)
+        # The normal tail at 2z errs on the low side, and so skips too few queries rather than too many.
+        low = np.where((self.means > THRESHOLD) == (g > 0), np.square(self.bounds**2) / (2 + 5 * z), 0.5)
+        needed = matters(self.bounds, stakes, stakes @ low)
+
+        centres = rule.centres(queries, seed)
+        self.leaders = _leaders(needed, empty, None if centres is queries else centres)
+        self.stakes = np.array([np.bincount(self.leaders, row * needed, len(g)) for row in stakes])
+        leading = needed & (self.leaders == np.arange(len(g)))
+        (self.empty,), (rows,) = (leading & empty).nonzero(), (leading & ~empty).nonzero()
+        self.groups: list[Group] = []
+        if not len(rows):
             return
 
-        # The queries in one cell of a partition share a window.
-        centres = rule.centres(queries, seed)
-        rows, self.place = self.active, np.arange(len(self.active))
-        if centres is not queries:
-            keys = np.ascontiguousarray(centres[rows]).view(f"V{centres[0].nbytes}").ravel()
-            _, firsts, self.place = np.unique(keys, return_index=True, return_inverse=True)
-            rows = rows[firsts]
-        reach = self._reach(heights[rows])
+        reach = _reach(self.window, heights[rows])
         order = reach.argsort(kind="stable")
-        rows, reach, self.place = rows[order], reach[order], order.argsort()[self.place]
-        self.rows, self.norms = rows, norms[rows]
-        self.shared_stakes = np.array([np.bincount(self.place, row[self.active]) for row in stakes])
-
-        shares = self.shared_stakes[0] * ndtr(-z[rows]) + 1e-300
-        shares /= shares.sum()
-        self.steepness = max(1.0, shares @ z[rows] ** 2 / 2)
-        """How fast the risk grows with the variance of η̂, on logarithmic scales."""
-        sizes = 1 / squares[rows]
-        self.chunks = np.ceil(np.minimum(POOLED * self.steepness**2 / sizes, 1) * self.n / CHUNK)
-        read = np.minimum(self.chunks * CHUNK / self.n, 1)
-        taken = np.maximum(TAKEN * self.steepness * np.sqrt(shares * len(rows)), LEAST_TAKEN)
-        strides = np.maximum(sizes * read / taken, 1)
-        self.share_taken = read / strides
-
-        points = np.minimum(np.maximum(heights[rows], 1) * self._points_per_height(reach), self.n)
-        points *= self.share_taken
-        phases = (seed / 2**32 + np.arange(len(rows)) * (5**0.5 - 1) / 2) % 1
-        self.windows = Windows(
-            centres[rows], coefficients[rows], reach, strides, phases, points / self.chunks
-        )
+        rows, reach = rows[order], reach[order]
+        risks = self.stakes[0, rows] * self.bounds[rows] / (1 + z[rows])
+        chunks, strides = _thinning(self.n, 1 / squares[rows], z[rows], risks)
+        points = np.minimum(np.maximum(heights[rows], 1) * _points_per_height(self.window, reach[0]), self.n)
+        points *= np.minimum(chunks * CHUNK / self.n, 1) / strides
+        phases = seed / 2**32 + np.arange(len(rows)) * (5**0.5 - 1) / 2
+        windows = centres[rows], coefficients[rows], reach, strides, phases, points / chunks
         group = (points.cumsum() - points) // (GROUP_TERMS * min(chunk_count(self.n), 4))
         edges = [0, *(group[1:] != group[:-1]).nonzero()[0] + 1, len(rows)]
-        self.groups = list(map(slice, edges, edges[1:]))
-
-    def _reach(self, heights: Floats) -> Floats:
-        """The Gaussian kernel is cut where what lies beyond is a millionth of the window's weight."""
-        if self.window.kernel != "gaussian":
-            return np.full(len(heights), CUTS[self.window.kernel])
-        return np.sqrt(24 + 2 * self.window.d + 6 * self.window.degree - 2 * np.log(np.minimum(heights, 1)))
-
-    def _points_per_height(self, reach: Floats) -> float:
-        """The volume of a window over ∫K."""
-        form = "spherical" if self.window.kernel == "gaussian" else self.window.kernel_form
-        volume = replace(self.window, kernel="uniform", kernel_form=form).integral * reach[0] ** self.window.d
-        return volume / self.window.integral
+        for part in map(slice, edges, edges[1:]):
+            self.groups.append(Group(rows[part], chunks[part], Windows(*(array[part] for array in windows))))
 
     def terms(self, group: int, replicate: Replicate, numbers: range) -> Terms:
-        """The second pass over some chunks, for one group of queries."""
-        rows = self.groups[group] if self.groups else None
-        if rows is None:
+        """The second pass over some chunks, for one group."""
+        if not self.groups:
             return no_terms(0)
-        windows, chunks = Windows(*(part[rows] for part in self.windows)), self.chunks[rows]
+        _, chunks, windows = self.groups[group]
         parts = [no_terms(len(chunks))]
         for number in range(numbers.start, min(numbers.stop, int(chunks.max()))):
             X, responses = replicate.chunk(number)
-            strides = np.where(number < chunks, windows.strides, 0)
-            asked = windows._replace(strides=strides, phases=(windows.phases + number * 2**0.5) % 1)
-            parts.append(window_terms(self.window, asked, X, responses[:, 1]))
+            strides, phases = windows.strides * (number < chunks), (windows.phases + number * 2**0.5) % 1
+            parts.append(
+                window_terms(
+                    self.window, windows._replace(strides=strides, phases=phases), X, responses[:, 1]
+                )
+            )
         return joined(parts)
 
-    def crossings(self, replicate: Replicate, terms_of: Callable[[int], Terms]) -> Crossings:
-        """`terms_of(group)` makes the second pass over the whole sample."""
-        chances, errors = np.zeros(len(self.means)), self.bounds.copy()
-        if self.groups:
-            found = np.zeros((2, len(self.rows)))
-            for group, rows in enumerate(self.groups):
-                terms, share = terms_of(group), self.share_taken[rows]
-                multiplicity = np.where(share < 1, self.norms[rows] / np.maximum(terms.norms, 1e-300), 1)
-                starts = np.concatenate([[0], terms.counts.cumsum()])
-                sums = Sums(starts, terms.weights, terms.eta, self.means[self.rows[rows]], multiplicity)
-                found[:, rows] = crossing_chances(
-                    sums, self.shared_stakes[:, rows], self.shared_stakes @ found[0]
-                )
-            chances[self.active], errors[self.active] = found[:, self.place]
-        if self.empty.any():
-            # An empty window answers with the mean of all the labels.
+    def crossings(self, replicate: Replicate, collected: Iterable[Terms]) -> Crossings:
+        """`collected` has the terms of each group over the whole sample."""
+        found = Crossings(self.means, np.zeros(len(self.means)), self.bounds.copy())
+
+        def settle(
+            rows: Integers, counts: Integers, weights: Floats, eta: Floats, multiplicity: Floats
+        ) -> None:
+            sums = Sums(np.append(0, counts.cumsum()), weights, eta, self.means[rows], multiplicity)
+            found.settle(rows, sums, self.stakes)
+
+        for (rows, chunks, windows), terms in zip(self.groups, collected, strict=False):
+            whole = (windows.strides == 1) & (chunks * CHUNK >= self.n)
+            multiplicity = np.where(whole, 1, windows.coefficients[:, 0] / np.maximum(terms.norms, 1e-300))
+            settle(rows, terms.counts, terms.weights, terms.eta, multiplicity)
+        if len(self.empty):
+            # An empty window answers with the mean of all the labels, for which the first chunk stands.
             eta = replicate.chunk(0)[1][:, 1]
-            mean, multiplicity = self.means[self.empty][:1], np.array([self.n / len(eta)])
-            sums = Sums(np.array([0, len(eta)]), np.full(len(eta), 1 / self.n), eta, mean, multiplicity)
-            stake = self.stakes[:, self.empty].sum(axis=1, keepdims=True)
-            chances[self.empty], errors[self.empty] = crossing_chances(sums, stake, self.stakes @ chances)
-        return Crossings(self.means, chances, errors)
+            count = np.array([len(eta)])
+            settle(self.empty, count, np.full(len(eta), 1 / self.n), eta, self.n / count)
+        return Crossings(*(array[self.leaders] for array in found))
+
+
+def _leaders(needed: NDArray[np.bool_], empty: NDArray[np.bool_], centres: Floats | None) -> Integers:
+    """For each query, the first that has the same fit: all empty windows do, and so do those of one cell."""
+    leaders = np.arange(len(needed))
+    (rows,) = (needed & empty).nonzero()
+    leaders[rows] = rows[:1]
+    if centres is not None:
+        (rows,) = (needed & ~empty).nonzero()
+        keys = np.ascontiguousarray(centres[rows]).view(f"V{centres[0].nbytes}").ravel()
+        _, firsts, places = np.unique(keys, return_index=True, return_inverse=True)
+        leaders[rows] = rows[firsts[places]]
+    return leaders
+
+
+def _thinning(n: int, sizes: Floats, z: Floats, risks: Floats) -> tuple[Floats, Floats]:
+    """How many chunks each window reads, and one point in how many it takes from them."""
+    shares = (risks + 1e-300) / (risks + 1e-300).sum()
+    steepness = max(1.0, shares @ z**2 / 2)  # d log risk / d log variance
+    chunks = np.ceil(np.minimum(POOLED * steepness**2 / sizes, 1) * n / CHUNK)
+    taken = np.maximum(TAKEN * steepness * np.sqrt(shares * len(shares)), LEAST_TAKEN)
+    strides = sizes * np.minimum(chunks * CHUNK / n, 1) / taken
+    return chunks, np.where(strides < 2, 1.0, strides)
+
+
+def _reach(window: Window, heights: Floats) -> Floats:
+    """The Gaussian kernel is cut where what lies beyond is about a millionth of the window's weight."""
+    if window.kernel != "gaussian":
+        return np.full(len(heights), CUTS[window.kernel])
+    return np.sqrt(24 + 2 * window.d + 6 * window.degree - 2 * np.log(np.minimum(heights, 1)))
+
+
+def _points_per_height(window: Window, reach: float) -> float:
+    """The volume of a window over ∫K."""
+    form = "spherical" if window.kernel == "gaussian" else window.kernel_form
+    return replace(window, kernel="uniform", kernel_form=form).integral * reach**window.d / window.integral

@@ -7,7 +7,8 @@ subsample evenly over it.
 
 import math
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -78,27 +79,20 @@ def window_terms(window: Window, windows: Windows, X: Floats, eta: Floats) -> Te
 
     gaussian = window.kernel == "gaussian"
     spherical = gaussian or window.kernel_form == "spherical"
-    shape = (
-        window.kernel == "epanechnikov",
-        gaussian,
-        spherical,
-        UNIT_BALL,
-        *_recipes(window.d, window.degree),
-    )
-    # Windows are listed together with those of about their own reach.
+    shape = window.kernel == "epanechnikov", gaussian, spherical, UNIT_BALL
+    weigh = partial(_weigh, table, bandwidth, *shape, *_recipes(window.d, window.degree))
+    # Windows are listed with those of about their own reach, which is from 5 to 40 for the Gaussian kernel.
     edges = np.unique(windows.reach.searchsorted(1.4 * windows.reach[0] * 2.0 ** np.arange(-1, 4)))
     room = int(2 * windows.expected.sum()) + len(X)
     while True:
         terms, used = Terms(np.zeros(edges[-1], dtype=np.int64), *np.empty((2, room)), np.zeros(edges[-1])), 0
-        for first, stop in zip(edges, edges[1:], strict=False):
-            reach = windows.reach[stop - 1] * bandwidth
-            for block, runs, _ in window_runs(
-                binning, starts, windows.centres[first:stop], reach, spherical, False
-            ):
+        for first, stop in pairwise(edges):
+            centres, reach = windows.centres[first:stop], windows.reach[stop - 1] * bandwidth
+            for block, runs, _ in window_runs(binning, starts, centres, reach, spherical, False):
                 rows = slice(first + block.start, first + block.stop)
                 asked = (part[rows] for part in windows[:5])
                 outputs = terms.counts[rows], terms.norms[rows], terms.weights, terms.eta
-                used = _weigh(table, bandwidth, *shape, *asked, *runs, *outputs, used)
+                used = weigh(*asked, *runs, *outputs, used)
         if used < room:
             return Terms(terms.counts, terms.weights[:used], terms.eta[:used], terms.norms)
         room *= 4
@@ -145,8 +139,8 @@ def _deal(
 
 
 @kernel(
-    "i8(f8[:, ::1], f8[::1], b1, b1, b1, f8, i8[::1], i8[::1], f8[:, ::1], f8[:, ::1], f8[::1], f8[::1], f8[::1], "
-    "i8[:, ::1], i8[::1], i8[::1], f8[::1], f8[::1], f8[::1], i8)",
+    "i8(f8[:, ::1], f8[::1], b1, b1, b1, f8, i8[::1], i8[::1], f8[:, ::1], f8[:, ::1], "
+    "f8[::1], f8[::1], f8[::1], i8[:, ::1], i8[::1], i8[::1], f8[::1], f8[::1], f8[::1], i8)",
     fastmath={"reassoc", "contract", "nnan", "nsz"},
 )
 def _weigh(

@@ -94,22 +94,42 @@ class Job:
         parts = self.family, self.rule, self.training and self.training.family
         return tuple(code for part in parts if (code := getattr(part, "code", None)))
 
-    @property
+    @cached_property
     def further_points(self) -> int:
-        """Evaluation points for the conditional risk alone. With none, it shares those of the other metrics."""
-        return self.evaluation_points * (self.conditional and self.rule.is_random)
+        """Evaluation points for the conditional risk alone. With none, it shares those of the other metrics.
+
+        Beyond one dimension their noise is most of what is left, so it gets more where they are cheap.
+        """
+        if not self.conditional:
+            return 0
+        family, usual = self.family, self.evaluation_points
+        cheap = self.rule.cheap_queries(family.n, family.d) if family.d > 1 and family.on_unit_cube else 0
+        return min(cheap, 8 * usual) if cheap >= 2 * usual else usual * self.rule.is_random
 
     @property
     def seconds(self) -> float:
         """A rough cost, for sharing out work."""
-        n, d = self.family.n, self.family.d
-        fit = self.rule.seconds(n, d, self.evaluation_points)
-        return self.replicates * (1.5e-4 + 1.5e-9 * n * (d + 1) + fit)
+        family, (n, d, queries) = self.family, self._sizes
+        source = (self.training and self.training.family) or family
+        rule = self.rule.on_unit_cube(family.length_scale)
+        drawing = n * (d + 1) * (1.5e-9 if source.on_unit_cube else 7e-9)
+        seconds = 1.5e-4 + drawing + 5e-8 * family.pool(queries) + rule.seconds(n, d, queries)
+        if self.conditional:
+            seconds += 2e-4 + 6e-7 * queries + rule.conditional_seconds(n, d, queries)
+        return self.replicates * seconds
 
     @property
     def memory(self) -> int:
         """The bytes that one worker needs for it."""
-        return self.rule.memory(self.family.n, self.family.d, self.evaluation_points)
+        n, d, queries = self._sizes
+        pool = 8 * self.family.pool(queries) * (4 * d + 8)
+        # A block of weights, the start of the sample, and each η of a sample that is held whole.
+        weights = 48 * min(queries * n, 2**22) + 8 * min(n * (d + 2), 2**23) + 24 * n * (not self.streamed)
+        return self.rule.memory(n, d, queries) + pool + weights * self.conditional
+
+    @property
+    def _sizes(self) -> tuple[int, int, int]:
+        return self.family.n, self.family.d, self.evaluation_points + self.further_points
 
 
 @dataclass(frozen=True)
