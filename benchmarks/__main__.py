@@ -7,6 +7,7 @@ import argparse
 
 import battery
 import claims
+import conditional
 import intervals
 import processor
 import replicates
@@ -16,7 +17,7 @@ from threadpoolctl import threadpool_limits
 
 import workflow
 
-MODULES = [replicates, workflow, smoothers, claims, intervals, battery]
+MODULES = [replicates, conditional, workflow, smoothers, claims, intervals, battery]
 CHOICES = {module.__name__: module.SECTIONS for module in MODULES} | {
     section.__name__: [section] for module in MODULES for section in module.SECTIONS
 }

@@ -32,8 +32,8 @@ def conditional_columns(g: Floats, masses: Floats, crossings: Crossings) -> Floa
 
 def weighted_crossings(prediction: Prediction, eta: Floats, g: Floats, masses: Floats) -> Crossings:
     """For a rule that hands over its weights, which are asked for in blocks of bounded size."""
-    if not (weights := prediction.weights):
-        return Crossings(1.0 * prediction.labels[: len(g)], *np.zeros((2, len(g))))  # its realised mistakes
+    if not (weights := prediction.weights):  # its realised mistakes have the same mean
+        return Crossings(prediction.labels[: len(g)].astype(float), *np.zeros((2, len(g))))
     found, stakes = Crossings(*np.zeros((3, len(g)))), stakes_of(g, masses)
     entries = max(weights(slice(0, 1)).size, len(eta) // 1000, 1)  # other sparse rows may be far longer
     size = max(4, BLOCK_ENTRIES // entries)
@@ -51,4 +51,4 @@ def _sums(matrix: Any, eta: Floats) -> Sums:
     else:
         matrix = matrix.tocsr()
         starts, values, chances = matrix.indptr.astype(np.int64), matrix.data, eta.take(matrix.indices)
-    return Sums(starts, np.require(values, np.float64, "CW"), chances, matrix @ eta, np.ones(count))
+    return Sums(starts, np.require(values, np.float64, ["C", "W"]), chances, matrix @ eta, np.ones(count))

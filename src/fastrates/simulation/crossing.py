@@ -58,7 +58,8 @@ def matters(errors: Floats, stakes: Floats, totals: Floats) -> NDArray[np.bool_]
 
     A row of `stakes` is what a mistake at each query adds to one of those two `totals`.
     """
-    return (stakes * errors > NEGLIGIBLE * totals[:, None]).any(axis=0)
+    risk, disagreement = stakes * errors > NEGLIGIBLE * totals[:, None]
+    return risk | disagreement
 
 
 def _chances(sums: Sums, stakes: Floats, elsewhere: Floats) -> tuple[Floats, Floats]:

@@ -183,7 +183,9 @@ class Simulator:
         if prediction.eta is not None and np.isnan(prediction.eta).any():
             raise FloatingPointError("the fit gave NaN")
         usual = slice(self.job.further_points, None)
-        measured = Prediction(*(None if part is None else part[usual] for part in prediction[:3]))
+        measured = Prediction._make(
+            [*(None if part is None else part[usual] for part in prediction[:3]), None]
+        )
         return measure(setting.replicate.family, setting.g[usual], setting.masses, measured), prediction
 
 

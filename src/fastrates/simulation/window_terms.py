@@ -6,6 +6,7 @@ subsample evenly over it.
 """
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache, partial
 from itertools import pairwise
@@ -50,8 +51,8 @@ class Terms:
         return joined([self, other])
 
 
-def no_terms(queries: int) -> Terms:
-    return Terms(np.zeros(queries, dtype=np.int64), np.empty(0), np.empty(0), np.zeros(queries))
+def no_terms(queries: int, room: int = 0) -> Terms:
+    return Terms(np.zeros(queries, dtype=np.int64), np.empty(room), np.empty(room), np.zeros(queries))
 
 
 def joined(parts: list[Terms]) -> Terms:
@@ -80,12 +81,12 @@ def window_terms(window: Window, windows: Windows, X: Floats, eta: Floats) -> Te
     gaussian = window.kernel == "gaussian"
     spherical = gaussian or window.kernel_form == "spherical"
     shape = window.kernel == "epanechnikov", gaussian, spherical, UNIT_BALL
-    weigh = partial(_weigh, table, bandwidth, *shape, *_recipes(window.d, window.degree))
+    weigh: Callable[..., int] = partial(_weigh, table, bandwidth, *shape, *_recipes(window.d, window.degree))
     # Windows are listed with those of about their own reach, which is from 5 to 40 for the Gaussian kernel.
     edges = np.unique(windows.reach.searchsorted(1.4 * windows.reach[0] * 2.0 ** np.arange(-1, 4)))
     room = int(2 * windows.expected.sum()) + len(X)
     while True:
-        terms, used = Terms(np.zeros(edges[-1], dtype=np.int64), *np.empty((2, room)), np.zeros(edges[-1])), 0
+        terms, used = no_terms(len(windows.reach), room), 0
         for first, stop in pairwise(edges):
             centres, reach = windows.centres[first:stop], windows.reach[stop - 1] * bandwidth
             for block, runs, _ in window_runs(binning, starts, centres, reach, spherical, False):
@@ -112,8 +113,8 @@ def _bins(windows: Windows, bandwidth: Floats, size: int) -> tuple[Floats, Float
     shape[binned] = np.minimum(spans[binned] * across, size)
     shape[axes[-1]] *= 8
     shape[binned] /= max(shape.prod() / min(size, 2**14 * across), 1) ** (1 / len(binned))
-    shape = np.maximum(shape, 1).astype(np.int64)
-    return low, shape / extent, shape, axes
+    counts = np.maximum(shape, 1).astype(np.int64)
+    return low, counts / extent, counts, axes
 
 
 @cache
@@ -228,7 +229,6 @@ def _weigh(
             for i in range(size):
                 weights[end], eta[end] = values[i], table[d, taken[i]]
                 end += np.uint64(heights[i] > 0)
-            counts[q] += np.int64(end) - used
-            norms[q] += norm
-            used = np.int64(end)
+            kept = int(np.int64(end)) - used
+            counts[q], norms[q], used = counts[q] + kept, norms[q] + norm, used + kept
     return used
