@@ -63,7 +63,7 @@ def _gain(job: Job) -> float:
 
 
 def conditional_on_shipped_studies() -> Rows:
-    """The least gain in CPU time × variance among a study's linear rules, at its least n and its last to 2^14."""
+    """The least gain in CPU time × variance of a study's linear rules, at its first n and its last to 2^14."""
     for file in [ROOT / "config.yaml", *sorted((ROOT / "studies").glob("*.yaml"))]:
         for grid in load_project(file).grids:
             gains = {}

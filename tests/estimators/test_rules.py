@@ -25,7 +25,7 @@ def fit(rule, X, y, queries, seed=0):
 @given(seeds, st.integers(1, 200), st.integers(1, 3), st.floats(0.05, 0.7))
 def test_partition_is_the_mean_of_a_cell_or_of_the_sample(seed, n, d, width):
     (X, y, queries), rule = sample(seed, n, d), CellMean(width / 2, kernel="uniform")
-    origin = rule.origin(d, seed)
+    origin = rule.origins((1, d), seed)
     same = (np.floor(X / width - origin) == np.floor(queries / width - origin)[:, None]).all(axis=2)
     prediction = fit(rule, X, y, queries, seed)
     np.testing.assert_allclose(prediction.eta, [y[cell].mean() if cell.any() else y.mean() for cell in same])

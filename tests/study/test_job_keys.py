@@ -62,7 +62,8 @@ def test_the_numbers_behind_a_key_never_change(part):
             {"d": 2},
             {"n": 501},
             {"seed": 1},
-            {"replicates": 21},
+            {"conditional": False},
+            {"training": {"label_noise": 0.1}},
             {"points": 0.3},
         ),
         *(
@@ -84,7 +85,7 @@ def test_a_setting_changes_the_key(change):
 @pytest.mark.parametrize(
     "change",
     [
-        {"name": "other", "tolerance": 0.1},
+        {"name": "other", "tolerance": 0.1, "replicates": 21},
         {"estimators": {"name": "local_polynomial", "label": "mine", "expect": 0.5}},
         {
             "estimators": {

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from math import comb, log2
+from math import ceil, comb, log2
 from typing import Self
 
 import numpy as np
@@ -12,7 +12,7 @@ from fastrates.estimators.base import Prediction, Rule, plug_in
 from fastrates.families.base import Family
 from fastrates.families.gap import Gap
 from fastrates.smoothing.solve import Guard, local_fit
-from fastrates.smoothing.window import Kernel, KernelForm, Window, sums_length
+from fastrates.smoothing.window import Kernel, KernelForm, Window, sums_length, working_bytes
 
 BLOCK_FLOATS = 2**18
 
@@ -111,7 +111,10 @@ class WindowFit(Rule):
         pairs = n * queries * self._covered(d, 8 if gaussian else 1)
         scanned = pairs if gaussian else pairs * min(1.0, 4 * d / (1 + pairs / queries) ** (0.5 / d))
         terms = sums_length(d, self.degree)
-        return 1e-9 * (n * (2 + d) + scanned * (gaussian + 0.04 * (terms + 4 * d)) + queries * 20 * terms)
+        summing = scanned * (gaussian + 0.04 * (terms + 4 * d))
+        if gaussian:
+            summing = min(summing, (n + 3 * queries) * 2.5 * 10**d)  # the fast Gauss transform
+        return 1e-9 * (n * (2 + d) + summing + queries * 20 * terms)
 
     def conditional_seconds(self, n: int, d: int, queries: int) -> float:
         terms, points = comb(d + self.degree, d), n * self._covered(d, 4)
@@ -126,8 +129,7 @@ class WindowFit(Rule):
         return int(min(n / 200, 200 / (self._covered(d, 8) * sums_length(d, self.degree) + 1e-9)))
 
     def memory(self, n: int, d: int, queries: int) -> int:
-        # The sums of a large sample exist in two orders, and on each level of the tree that adds them.
-        copies = 1.1 + 2 * (self.kernel == "gaussian") + (log2(n / 256) if n * d > 2**14 else 0)
-        matrices = 2 * comb(d + self.degree, d) ** 2 * (self.guard == "paper")
-        floats = queries * (copies * sums_length(d, self.degree, 2) + matrices) + 4 * min(n, 2**20) * (d + 2)
-        return int(8 * floats)
+        # A long sample has sums on each level of the tree that adds them.
+        levels = max(0, ceil(log2(n) - 21)) * 8 * queries * sums_length(d, self.degree, 2)
+        matrices = 16 * queries * comb(d + self.degree, d) ** 2 * (self.guard == "paper")
+        return working_bytes(d, self.degree, n, queries, 2) + levels + matrices

@@ -116,7 +116,7 @@ class Survey:
             # An empty window answers with the mean of all the labels, for which the first chunk stands.
             eta = replicate.chunk(0)[1][:, 1]
             count = np.array([len(eta)])
-            settle(self.empty, count, np.full(len(eta), 1 / self.n), eta, np.array([self.n / len(eta)]))
+            settle(self.empty, count, np.ones(len(eta)) / float(self.n), eta, np.array([self.n / len(eta)]))
         return Crossings(*(array[self.leaders] for array in found))
 
 

@@ -68,15 +68,11 @@ def joined(parts: list[Terms]) -> Terms:
 
 
 def window_terms(window: Window, windows: Windows, X: Floats, eta: Floats) -> Terms:
-    from fastrates.smoothing.binning import Binning, locate, sort_points, window_runs
-    from fastrates.smoothing.lanes import PADDING
+    from fastrates.smoothing.binning import Binning, sorted_table, window_runs
 
     bandwidth = np.array(window.bandwidth)
     binning = Binning(*_bins(windows, bandwidth, len(X)))
-    piece = [np.ascontiguousarray(X.T), eta[None]]
-    tally = np.zeros(binning.shape.prod() + 1, dtype=np.int64)
-    table = np.empty((window.d + 1, len(X) + PADDING))
-    starts = sort_points([piece], [locate(binning, piece[0], tally)], tally, table)
+    table, starts, _ = sorted_table(binning, [[np.ascontiguousarray(X.T), eta[None]]])
 
     gaussian = window.kernel == "gaussian"
     spherical = gaussian or window.kernel_form == "spherical"
