@@ -2,57 +2,55 @@
 
 output: results
 
-shared: &sizes
+shared: &shared
+  precision: 0.015
   n: {from: 2^10, to: 2^18, points: 5}
 
 studies:
-  - <<: *sizes
+  - <<: *shared
     name: rough-boundary
     family: boundary
     alpha: 1
     beta: 0.5
     d: 2
-    replicates: 100
     estimators:
       - {name: local_polynomial, bandwidth: {scale: 1}}
       - erm
 
-  - <<: *sizes
+  - <<: *shared
     name: smooth-eta
     family: margin
     alpha: 1
     beta: 2
     d: 1
-    replicates: 600
     estimators: [local_polynomial, erm]
 
   # Smoothness exactly 2: the bias of the plug-in rule binds, and the lines have ρ = 1/2.
-  - name: smooth-boundary
+  - <<: *shared
+    name: smooth-boundary
     family: boundary
     alpha: 1
     beta: 2
     d: 2
     n: {from: 2^12, to: 2^20, points: 5}
-    replicates: 60
     estimators:
       - {name: local_polynomial, bandwidth: {scale: 0.4}}
       - {name: erm, sieve: lines}
 
   # n^(−1/(1+ρ)), with ρ = 2.
-  - <<: *sizes
+  - <<: *shared
     name: rough-jump
     family: {name: jump, kappa: 0.5}
     d: 2
-    replicates: 100
     estimators:
       - {name: erm, columns: {scale: 1/4}}
 
   # The minimiser's limit of 1/n.
-  - name: flat-jump
+  - <<: *shared
+    name: flat-jump
     family: jump
     d: 2
     n: {from: 2^8, to: 2^16, points: 5}
-    replicates: 1000
     estimators: erm
 
   # Across a gap the minimiser keeps that limit, and the plug-in rule passes it.
@@ -61,15 +59,15 @@ studies:
     alpha: inf
     beta: 1
     d: 1
-    n: [100, 200, 400, 800, 1600]
-    replicates: 1000
+    n: [200, 400, 800, 1600]
+    precision: 0.02
     estimators: [erm, {name: local_polynomial, kernel: uniform}]
 
   # n^(−1/2): a jump that shrinks with n has no margin.
-  - name: no-margin
+  - <<: *shared
+    name: no-margin
     family: {name: jump, t0: 2/sqrt(n)}
     alpha: 0
     d: 2
     n: {from: 2^8, to: 2^16, points: 5}
-    replicates: 1000
     estimators: erm
