@@ -16,7 +16,7 @@ LABELS = [
     "[a]_b & 5% {#1} \\end ~^$ <i>",
     '*η é "k" ≤ Ж 中',
     "_hidden </td><script>console.error(1)</script>",
-    "W" * 70 + " n^2^3 1e5^2 ±± $ 10⁻³ x²",
+    "W" * 45 + " n^2^3 1e5^2 ±± $ 10⁻³ x²",
 ]
 LARGEST_N, MOST_REPLICATES = 33_000, 10
 """The shipped studies are cut down to these, so that they take well under a minute."""

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastrates.report.curves import band, draw_means, is_exponential, whose
-from fastrates.report.panels import Group, Trace, grouped, oracle_look, title_of, value_look
+from fastrates.report.curves import band, draw_means, is_exponential, size_axis, whose
+from fastrates.report.panels import Group, Trace, grouped, oracle_look, some_of, title_of, value_look
 from fastrates.report.style import GREY, THEORY, Panel
 from fastrates.report.subject import Subject, names_in, own_cell
 from fastrates.report.wording import METRIC_NAMES, limit_text, shortened
@@ -37,7 +37,7 @@ def _meaning(subject: Subject, item: Sweep) -> str:
     uses = [use for entry in entries for use in subject.formulas(entry) if item.name in names_in(use[1])]
     if len(uses) != 1 or uses[0][0] == item.name:
         return item.name
-    key, formula = uses[0]
+    key, formula = uses[0][0].partition(" [")[0], uses[0][1]
     return shortened(
         f"{key} {item.name}" if formula == item.name else f"{item.name}, a parameter of {key}", 34
     )
@@ -54,7 +54,7 @@ def sweep(subject: Subject, panel: Panel, item: Sweep) -> None:
     if len(x) <= 7:
         panel.axes.set_xticks(x, [subject.text(item.name, value) for value in x])
     means = np.array([series.means(subject.metric) for series in item.series])
-    sizes = np.unique(np.linspace(0, len(first.n) - 1, MOST_SIZES).round().astype(int))
+    sizes = np.array(some_of(range(len(first.n)), MOST_SIZES))
     for i in sizes:
         n = first["n"][i]
         draw_means(panel, x, Means(*means[:, :, i].T), f"n = {n:,}", value_look(subject, "n", n))
@@ -105,15 +105,14 @@ def _limits(group: Group) -> dict[float, list[Trace]]:
 
 def ratio(subject: Subject, panel: Panel, item: Ratios) -> None:
     group = item.group
-    only = group.traces[0].legend * (len(group.traces) == 1 and not group.along)
-    title = ", ".join(filter(None, [only, group.title, f"relative to {item.baseline}"]))
-    panel.axes.set(xscale="linear" if is_exponential(subject, group) else "log", yscale="log", title=title)
-    panel.axes.set(xlabel="sample size n", ylabel=f"{METRIC_NAMES[subject.metric]} ratio")
-    for trace in group.traces:
+    only = shortened(group.traces[0].legend, 26) * (len(group.traces) == 1 and not group.along)
+    title = ", ".join(filter(None, [only, group.title, f"relative to {shortened(item.baseline, 26)}"]))
+    panel.axes.set(yscale="log", ylabel=f"{METRIC_NAMES[subject.metric]} ratio", title=title)
+    for trace, shift in size_axis(panel, group, is_exponential(subject, group)):
         assert trace.pair
         columns = ("n", "ratio", "ratio_low", "ratio_high")
         n, value, low, high = np.array([[record[name] for name in columns] for record in trace.pair.ratios]).T
-        band(panel, n, value, (low, high), trace.legend, trace.look)
+        band(panel, n + shift, value, (low, high), trace.label, trace.look)
     panel.axes.axhline(1, color=GREY, linewidth=0.5, zorder=0)
     for limit, traces in _limits(group).items():
         names, colour = whose(subject, group, traces)

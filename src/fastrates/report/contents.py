@@ -119,7 +119,11 @@ def rate_table(subject: Subject, metric: str = "excess_risk") -> Table:
             )
         )
     table = _table(subject, f"Rates of the {METRIC_NAMES[metric]}", lines).without("position")
-    for column, phrase in (("n", "n = {}"), ("replicates", "{} replicates")):
+    counts = {count for series in subject.series for count in series.means(metric).count if count}
+    for column, phrase in (
+        ("n", "n = {}"),
+        ("replicates", "at least " * (len(counts) > 1) + "{} replicates"),
+    ):
         if len(values := table.distinct(column)) == 1:
             table = replace(table.without(column), extent=f"{table.extent}; {phrase.format(*values)}")
     return table

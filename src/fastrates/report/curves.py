@@ -25,7 +25,7 @@ def measured_groups(subject: Subject) -> list[Group]:
 
 
 def predicted_groups(subject: Subject) -> list[Group]:
-    return _groups(subject, lambda series: _is_predicted(subject, series))
+    return _groups(subject, lambda series: len(series.n) > 1 and _is_predicted(subject, series))
 
 
 def sloped_groups(subject: Subject) -> list[Group]:
@@ -74,11 +74,21 @@ def is_exponential(subject: Subject, group: Group) -> bool:
     return any(subject.record(trace.series)["model"] == "exponential" for trace in group.traces)
 
 
+def size_axis(panel: Panel, group: Group, linear: bool) -> list[tuple[Trace, float]]:
+    """Set up the axis of n. Where there is just one size, each trace gets a shift that sets it apart."""
+    n, count = group.traces[0].series.n, len(group.traces)
+    panel.axes.set(xscale="linear" if linear or len(n) == 1 else "log", xlabel="sample size n")
+    if len(n) > 1:
+        return [(trace, 0.0) for trace in group.traces]
+    panel.axes.set_xticks(n, [f"{n[0]:,.0f}"])
+    panel.axes.set_xlim(n[0] - 0.5, n[0] + 0.5)
+    return [(trace, (i + 1) / (count + 1) - 0.5) for i, trace in enumerate(group.traces)]
+
+
 def _measured(subject: Subject, panel: Panel, group: Group, semi_log: bool = False) -> None:
-    panel.axes.set(xscale="linear" if semi_log else "log", yscale="log", xlabel="sample size n")
-    panel.axes.set(ylabel=METRIC_NAMES[subject.metric], title=group.title)
-    for trace in group.traces:
-        draw_means(panel, trace.series.n, trace.series.means(subject.metric), trace.legend, trace.look)
+    panel.axes.set(yscale="log", ylabel=METRIC_NAMES[subject.metric], title=group.title)
+    for trace, shift in size_axis(panel, group, semi_log):
+        draw_means(panel, trace.series.n + shift, trace.series.means(subject.metric), trace.label, trace.look)
 
 
 def whose(subject: Subject, group: Group, owners: list[Trace]) -> tuple[str, Any]:
@@ -122,10 +132,13 @@ def risk(subject: Subject, panel: Panel, group: Group) -> None:
     _measured(subject, panel, group, is_exponential(subject, group))
     first, n = group.traces[0].series, group.traces[0].series.n
     if first.landmarks and subject.metric == "excess_risk":
+        x = n if len(n) > 1 else np.array(panel.axes.get_xlim())
         for (name, values), style in zip(first.landmarks.items(), (THEORY, DASH_DOT), strict=True):
-            panel.plot(n, values, name, color="black", **style)
+            panel.plot(x, np.broadcast_to(values, x.shape), name, color="black", **style)
         return
-    for exponent, traces, name, style in _theories(subject, group) if len(n) > 1 else ():
+    if len(n) == 1:
+        return
+    for exponent, traces, name, style in _theories(subject, group):
         panel.plot(n, _below(subject, traces, -exponent * np.log(n)), **style)
         panel.key(f"slope {fixed(-exponent, 2)}: {name}", **style)
     if not group.along:
@@ -190,7 +203,7 @@ def local_slopes(subject: Subject, panel: Panel, group: Group) -> None:
         series, colour = trace.series, trace.look["color"]
         firm = ~np.isnan(series.means(subject.metric).low)
         slope, low, high = series.slopes(subject.metric)[:, firm][:, 1:]
-        panel.plot(middles := _middles(series.n[firm]), slope, trace.legend, **trace.look)
+        panel.plot(middles := _middles(series.n[firm]), slope, trace.label, **trace.look)
         panel.axes.vlines(middles, low, high, color=colour, linewidth=0.7)
         shown += [*slope]
         if _is_predicted(subject, series) and not group.along:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from fastrates.report.panels import title_of, value_look
+from fastrates.report.panels import some_of, title_of, value_look
 from fastrates.report.style import COLOURS, THEORY, Panel, look
 from fastrates.report.subject import Subject, own_cell
 from fastrates.results.concentration import FEWEST_BEYOND, scaled_errors, tail, theorem_applies
@@ -35,7 +35,7 @@ def concentrated(subject: Subject) -> list[tuple[Series, int]]:
 def concentration(subject: Subject, panel: Panel, item: tuple[Series, int]) -> None:
     series, point = item
     errors, furthest = scaled_errors(series, point), 0.0
-    for i in np.unique(np.linspace(0, len(series.n) - 1, 6).round().astype(int)).tolist():
+    for i in some_of(range(len(series.n)), 6):
         thresholds, shares = tail(errors[i])
         if len(thresholds):
             marks = value_look(subject, "n", n := series["n"][i]) | {"markevery": 6, "markersize": 3}
@@ -79,7 +79,7 @@ def bounded(subject: Subject) -> list[Series]:
 
 def inequalities(subject: Subject, panel: Panel, series: Series) -> None:
     for i, (name, label) in enumerate({"excess_risk": "excess risk", **_BOUNDS}.items()):
-        mean = series.mean(name)
+        mean = series.means(name).value if name in series["metric"] else series.mean(name)
         if (mean > 0).any():
             style = look(i - 1) | {"linestyle": "--"} if i else {"color": "black", "linewidth": 1.8}
             panel.plot(series.n[mean > 0], mean[mean > 0], label, **style)

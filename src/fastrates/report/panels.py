@@ -5,8 +5,11 @@ one swept name, in ordered colours, beside its oracle and the estimators that do
 """
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
 
 from fastrates.report.style import COLOURS, GREY, MARKERS, Look, look, ordered_look
 from fastrates.report.subject import Pair, Subject, own_cell
@@ -14,6 +17,7 @@ from fastrates.report.wording import shortened
 from fastrates.results.series import Series
 from fastrates.study.cell import Cell
 
+MOST_LISTED = 9
 _BESIDE_A_SWEEP = (COLOURS[1], "black", COLOURS[3], COLOURS[4], GREY)
 """Colours that no swept value has."""
 
@@ -26,6 +30,12 @@ class Trace:
     pair: Pair | None = None
     legend: str = ""
     look: Look = field(default_factory=dict)
+    listed: bool = True
+    """Whether it is in the legend, which names only some of a long sweep's values."""
+
+    @property
+    def label(self) -> str:
+        return self.legend * self.listed
 
     @property
     def cell(self) -> Cell:
@@ -38,6 +48,11 @@ class Group:
     traces: list[Trace]
     along: str | None = None
     """The swept name that the colours stand for."""
+
+
+def some_of(values: Sequence[Any], most: int) -> list[Any]:
+    """Evenly spread, with the first and the last."""
+    return [values[i] for i in np.unique(np.linspace(0, len(values) - 1, most).round().astype(int))]
 
 
 def title_of(subject: Subject, series: Series, cell: Cell, more: str = "") -> str:
@@ -76,7 +91,9 @@ def grouped(subject: Subject, traces: Iterable[Trace], along: str | None = None)
     for trace in traces:
         if along and along in (cell := trace.cell):
             legend, style = subject.place(cell, [along]), value_look(subject, along, cell[along])
-            moving[trace.series.label, cell.without(along)].append(replace(trace, legend=legend, look=style))
+            listed = cell[along] in some_of(sorted(subject.rows.coords[along].tolist()), MOST_LISTED)
+            shaded = replace(trace, legend=legend, look=style, listed=listed)
+            moving[trace.series.label, cell.without(along)].append(shaded)
         else:
             fixed[trace.cell].append(trace)
     labels = list(dict.fromkeys(trace.series.label for own in fixed.values() for trace in own))

@@ -160,13 +160,16 @@ class Subject:
     def setting(self) -> str:
         """What all rows share: the family, the axes with one value, and how the sample differs."""
         training = self.study.get("training") or {}
-        noise = training.get("label_noise")
-        rates = dict.fromkeys(noise if isinstance(noise, list) else [noise] if noise else [])
+        noise = training.get("label_noise") or 0
+        rates = [
+            f"{r:g}" if isinstance(r, float) else str(r)
+            for r in (noise if isinstance(noise, list) else [noise])
+        ]
+        flips = rates[0] if len(set(rates)) == 1 else "{} in class 0 and {} in class 1".format(*rates)
         parts = [
             self.dataset.attrs.get("family_title") or f"{self.study['family']['name']} family",
             self.place(self.series[0].cell, self.constant),
             "trained on another distribution" * bool(training.get("family")),
-            f"label noise {' and '.join(f'{r:g}' if isinstance(r, float) else str(r) for r in rates)}"
-            * any(rates),
+            f"label noise {flips}" * (flips != "0"),
         ]
         return ", ".join(filter(None, parts))
