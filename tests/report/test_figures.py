@@ -107,7 +107,8 @@ def test_an_exponential_rate_is_drawn_semi_log_to_1e_minus_30_or_with_its_upper_
 
 @pytest.mark.parametrize(("name", "kind"), [("swept", "risk"), ("swept", "ratio"), ("swept", "exponents")])
 def test_no_text_runs_off_a_figure(name, kind):
-    figure = draw_figure(study(name)[0], kind)
+    dataset = study(name)[0]
+    figure = draw_figure(dataset.assign_attrs(family_title="A WIDE MIXTURE " * 6), kind)
     figure.savefig(BytesIO(), format="raw")
     box, size = figure.get_tightbbox(), figure.get_size_inches()
     assert (box.min >= 0).all()

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from fastrates.report.latex_text import latex_label, latex_number, latex_prose
 from fastrates.report.ticks import log_ticks
-from fastrates.report.wording import RAISED, axis_texts, measured
+from fastrates.report.wording import RAISED, axis_texts, measured, rate
 
 
 @pytest.mark.parametrize(
@@ -36,6 +36,11 @@ def test_rounding_moves_a_risk_by_a_small_part_of_its_error(size, relative):
     assert abs(float(shown) * unit - value) <= error / 2
     assert float(spread) * unit == pytest.approx(error, rel=0.5, abs=0)
     assert int(spread.replace(".", "")) <= 30
+
+
+def test_the_ends_of_a_narrow_interval_are_told_apart():
+    record = {"model": "power", "rate": 0.80012, "rate_low": 0.7998, "rate_high": 0.80044, "theory": 0.8}
+    assert [rate(record, name) for name in list(record)[1:]] == ["0.8001", "0.7998", "0.8004", "0.800"]
 
 
 @given(st.lists(st.floats(-1e9, 1e9) | st.just(inf), unique=True, min_size=1))

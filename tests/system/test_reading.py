@@ -23,7 +23,7 @@ LARGEST_N, MOST_REPLICATES = 33_000, 10
 
 
 def compile_paper(lab, files):
-    """Set each file as a float of a plain article. All must fit the page, in type that is no bitmap."""
+    """Set each file as a float of a plain article. All must fit the page. Returns the log."""
     floats = []
     for i, file in enumerate(files):
         shutil.copy(file, lab / (name := f"part{i}{file.suffix}"))
@@ -40,8 +40,9 @@ def compile_paper(lab, files):
     latex = subprocess.run(["pdflatex", "-halt-on-error", "paper.tex"], cwd=lab.folder, capture_output=True)
     log = latex.stdout.decode(errors="replace")
     assert latex.returncode == 0, log
-    assert re.findall(r"Overfull.*|Float too large.*|\S+\.\d+pk", log) == []
+    assert re.findall(r"Overfull.*|Float too large.*", log) == []
     assert "Output written on paper.pdf" in log
+    return log
 
 
 def test_the_shipped_tables_and_figures_go_into_a_paper_unedited(lab):
@@ -65,7 +66,7 @@ def test_the_shipped_tables_and_figures_go_into_a_paper_unedited(lab):
     assert "$0.04302" in (results / "published-table/risks.tex").read_text()
     assert "$1.0887$" in (results / "weighted-neighbours/differences.tex").read_text()
     assert "$6.25$" in (results / "label-noise/differences.tex").read_text()
-    compile_paper(lab, files)
+    assert not re.search(r"\.\d+pk", compile_paper(lab, files)), "a font is a bitmap"
 
 
 def test_awkward_names_stay_text_in_the_browser_and_in_latex(lab):

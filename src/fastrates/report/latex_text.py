@@ -52,8 +52,12 @@ def latex_number(text: str) -> str:
 
 
 def _escaped(text: str) -> str:
-    # A hyphen or an accent must not join its neighbour in a ligature.
-    return re.sub(r"-(?=-)|[!?](?=`)", r"\g<0>{}", "".join(map(_character, text)))
+    """A very long word may break after every 12 characters, and dashes do not join into longer ones."""
+    pieces = re.sub(r"\S{25,}", lambda word: re.sub(r".{12}(?=.)", "\\g<0>\u200b", word[0]), text).split(
+        "\u200b"
+    )
+    code = r"\allowbreak{}".join("".join(map(_character, piece)) for piece in pieces)
+    return re.sub(r"-(?=-)|[!?](?=`)", r"\g<0>{}", code)
 
 
 def _character(character: str) -> str:

@@ -4,6 +4,7 @@ import re
 import textwrap
 import warnings
 from collections.abc import Callable, Sequence
+from functools import cache
 from math import ceil, sqrt
 from typing import Any
 
@@ -11,6 +12,8 @@ import numpy as np
 from matplotlib import colormaps, rc_context
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.font_manager import findfont, get_font
+from matplotlib.ft2font import LoadFlags
 from matplotlib.lines import Line2D
 
 from fastrates.report.ticks import tidy_ticks
@@ -42,8 +45,8 @@ RC: Any = {
     "pdf.fonttype": 42,
     "ps.fonttype": 42,  # or a PDF embeds the font a second time, for the characters beyond Latin-1
 }
-CHARACTER, LINE = 0.064, 0.14
-"""The width of an average character and the height of a line, in inches."""
+LINE = 0.14
+"""The height of a line of text, in inches, as are all lengths here."""
 _KEY_SIZE = 7
 
 
@@ -105,11 +108,28 @@ class Panel:
         key.get_frame().set(linewidth=0, alpha=1)
 
 
+@cache
+def _advance(character: str) -> float:
+    font = get_font(findfont(RC["font.family"][0]))
+    font.set_size(RC["font.size"], 72)
+    known = font.get_char_index(ord(character))
+    return (
+        font.load_char(ord(character if known else "M"), LoadFlags.NO_HINTING).linearHoriAdvance / 2**16 / 72
+    )
+
+
+def _width(text: str) -> float:
+    return max(sum(map(_advance, line)) for line in text.split("\n"))
+
+
 def _wrapped(text: str, inches: float, most_lines: int) -> str:
     """A line never breaks inside "d = 2" or "(oracle c)"."""
-    width = max(10, int(inches / CHARACTER))
     whole = re.sub(r" = |\([^()]{1,12}\)", lambda part: part[0].replace(" ", "\0"), text)
-    return textwrap.fill(whole, width, max_lines=most_lines, placeholder="…").replace("\0", " ")
+    for length in range(max(len(text), 8), 7, -1):
+        lines = textwrap.fill(whole, length, max_lines=most_lines, placeholder="…").replace("\0", " ")
+        if _width(lines) <= inches:
+            break
+    return lines
 
 
 def _lines(text: str) -> int:
@@ -130,9 +150,9 @@ def figure_of(items: Sequence[Any], draw: Callable[[Panel, Any], None], title: s
         for panel, item in zip(panels, items, strict=True):
             draw(panel, item)
             panel.add_key(width - 0.8)
-            panel.axes.set_title(_wrapped(panel.axes.get_title(), width - 0.55, 3))
+            panel.axes.set_title(_wrapped(panel.axes.get_title(), width - 0.6, 3))
         labels = [label for panel in panels for label in tidy_ticks(panel.axes, 7 if columns == 1 else 5)]
-        left = 0.32 + CHARACTER * max(map(len, labels), default=0)
+        left = 0.32 + max(map(_width, labels), default=0)
         heading = figure.suptitle(_wrapped(title, columns * width - 0.3, 3), fontsize=8.5, va="top")
         below = _add_legend(figure, legend, columns * width)
         _arrange(figure, panels, columns, width, (left, 0.12 + LINE * _lines(heading.get_text()), below))
@@ -146,13 +166,13 @@ def _add_legend(figure: Figure, legend: dict[str, Any], width: float) -> float:
         return 0
     # Curves come before the entries that explain a kind of line.
     legend = dict(sorted(legend.items(), key=lambda entry: entry[1].axes is None))
-    labels = [_wrapped(label, width - 0.7, 2) for label in legend]
+    labels = [_wrapped(label, width - 0.7, 3) for label in legend]
 
     def stacks(count: int) -> list[list[str]]:
         return [[labels[i] for i in part] for part in np.array_split(range(len(labels)), count)]
 
     def fits(count: int) -> bool:
-        return sum(0.48 + CHARACTER * max(map(len, stack)) for stack in stacks(count)) <= width
+        return sum(0.46 + max(map(_width, stack)) for stack in stacks(count)) <= width
 
     across = max(filter(fits, range(1, min(len(labels), 8) + 1)), default=1)
     across = ceil(len(labels) / ceil(len(labels) / across))

@@ -1,7 +1,7 @@
 """How names and numbers read, in every table and figure."""
 
 from collections.abc import Iterable, Mapping
-from math import floor, isinf, isnan, log10
+from math import floor, isinf, isnan, log10, nan
 from typing import Any
 
 Record = Mapping[str, Any]
@@ -83,8 +83,14 @@ def measured(value: float, error: float) -> str:
 
 
 def rate(record: Record, column: str) -> str:
-    """An exponent to three decimals, or the small constant of exp(−cn) to three digits."""
-    return (significant if record["model"] == "exponential" else fixed)(record[column])
+    """An exponent to three decimals, or the small constant of exp(−cn) to three digits.
+
+    An estimate and its interval get up to two more, where the ends would otherwise look alike.
+    """
+    written, name = significant if record["model"] == "exponential" else fixed, column.partition("_")[0]
+    low, high = (record.get(f"{name}_{end}", nan) for end in ("low", "high"))
+    digits = next((k for k in (3, 4, 5) if written(low, k) != written(high, k)), 3)
+    return written(record[column], digits)
 
 
 def limit_text(limit: float) -> str:
