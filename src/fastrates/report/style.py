@@ -125,7 +125,7 @@ def _width(text: str) -> float:
 def _wrapped(text: str, inches: float, most_lines: int) -> str:
     """A line never breaks inside "d = 2" or "(oracle c)"."""
     whole = re.sub(r" = |\([^()]{1,12}\)", lambda part: part[0].replace(" ", "\0"), text)
-    for length in range(max(len(text), 8), 7, -1):
+    for length in range(int(inches / 0.05), 7, -1):
         lines = textwrap.fill(whole, length, max_lines=most_lines, placeholder="…").replace("\0", " ")
         if _width(lines) <= inches:
             break
