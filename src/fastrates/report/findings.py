@@ -6,8 +6,8 @@ from math import isnan
 
 import numpy as np
 
-from fastrates.report.contents import ratio_texts
 from fastrates.report.subject import Subject, own_cell
+from fastrates.report.tabulated_pairs import ratio_texts
 from fastrates.report.wording import limit_text, listed, measured, rate, significant, spelled
 from fastrates.results.series import Series
 from fastrates.results.wording import VERDICTS, reservations, sentence

@@ -10,16 +10,16 @@ import yaml
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from fastrates.report.catalogue import CAPTIONS, file_names
-from fastrates.report.contents import (
-    DRIFT,
-    EXPONENTIAL_VERDICTS,
-    difference_table,
-    rate_table,
-    risk_table,
-    tuning_table,
-)
 from fastrates.report.findings import findings
 from fastrates.report.subject import Subject
+from fastrates.report.tabulated_pairs import tabulate_pairs
+from fastrates.report.tabulated_rates import (
+    DRIFT,
+    EXPONENTIAL_VERDICTS,
+    tabulate_rates,
+    tabulate_tunings,
+)
+from fastrates.report.tabulated_risks import tabulate_risks
 from fastrates.report.wording import METRIC_NAMES
 from fastrates.results.wording import SOURCES, VERDICTS
 
@@ -43,9 +43,9 @@ def overview(subject: Subject) -> dict[str, Any]:
         "tolerance": subject.tolerance,
         "partial": subject.partial,
         "findings": list(findings(subject)),
-        "rates": rate_table(subject),
-        "risks": risk_table(subject),
-        "differences": difference_table(subject),
+        "rates": tabulate_rates(subject),
+        "risks": tabulate_risks(subject),
+        "differences": tabulate_pairs(subject),
     }
 
 
@@ -63,8 +63,10 @@ def _section(subject: Subject, figures: dict[str, bytes]) -> dict[str, Any]:
         if (image := figures.get(f"{stem}.png"))
     ]
     return overview(subject) | {
-        "other_rates": [rate_table(subject, metric) for metric in METRIC_NAMES if metric != "excess_risk"],
-        "tunings": tuning_table(subject),
+        "other_rates": [
+            tabulate_rates(subject, metric) for metric in METRIC_NAMES if metric != "excess_risk"
+        ],
+        "tunings": tabulate_tunings(subject),
         "figures": [figure for figure in shown if figure[0] in CAPTIONS],
         "further": [figure for figure in shown if figure[0] not in CAPTIONS],
         "resolved": yaml.safe_dump(

@@ -161,10 +161,8 @@ class Subject:
         """What all rows share: the family, the axes with one value, and how the sample differs."""
         training = self.study.get("training") or {}
         noise = training.get("label_noise") or 0
-        rates = [
-            f"{r:g}" if isinstance(r, float) else str(r)
-            for r in (noise if isinstance(noise, list) else [noise])
-        ]
+        both = noise if isinstance(noise, list) else [noise]
+        rates = [rate if isinstance(rate, str) else f"{rate:g}" for rate in both]
         flips = rates[0] if len(set(rates)) == 1 else "{} in class 0 and {} in class 1".format(*rates)
         parts = [
             self.dataset.attrs.get("family_title") or f"{self.study['family']['name']} family",

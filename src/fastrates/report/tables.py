@@ -5,10 +5,15 @@ from dataclasses import replace
 import xarray as xr
 
 from fastrates.report.catalogue import SUMMARY
-from fastrates.report.contents import difference_table, paper_rate_table, rate_table, risk_table
 from fastrates.report.csv_table import csv_table
 from fastrates.report.latex_table import latex_table
 from fastrates.report.subject import Subject
+from fastrates.report.tabulated_pairs import tabulate_pairs
+from fastrates.report.tabulated_rates import (
+    tabulate_rates,
+    tabulate_rates_for_paper,
+)
+from fastrates.report.tabulated_risks import tabulate_risks
 from fastrates.report.text_tables import markdown, summary_of
 from fastrates.report.wording import METRIC_NAMES
 from fastrates.results.risks import stored_risks
@@ -17,17 +22,20 @@ from fastrates.results.risks import stored_risks
 def table_files(dataset: xr.Dataset) -> dict[str, str]:
     """The text of each file in `catalogue.TABLES`."""
     subject = Subject(dataset)
-    paper, (first, *others) = paper_rate_table(subject), (rate_table(subject, name) for name in METRIC_NAMES)
+    paper, (first, *others) = (
+        tabulate_rates_for_paper(subject),
+        (tabulate_rates(subject, name) for name in METRIC_NAMES),
+    )
     return {
         SUMMARY: summary_of(subject) + "\n",
         "rates.csv": csv_table(subject.rates.drop(columns="remarks")),
         "rates.md": markdown(subject, replace(first, terms=paper.terms), *others),
         "rates.tex": latex_table(paper),
         "risks.csv": csv_table(stored_risks(subject.dataset)),
-        "risks.md": markdown(subject, risk_table(subject)),
-        "risks.tex": latex_table(risk_table(subject, paper=True)),
+        "risks.md": markdown(subject, tabulate_risks(subject)),
+        "risks.tex": latex_table(tabulate_risks(subject, paper=True)),
         "ratios.csv": csv_table(subject.ratios),
         "differences.csv": csv_table(subject.differences),
-        "differences.md": markdown(subject, difference_table(subject)),
-        "differences.tex": latex_table(difference_table(subject, paper=True)),
+        "differences.md": markdown(subject, tabulate_pairs(subject)),
+        "differences.tex": latex_table(tabulate_pairs(subject, paper=True)),
     }

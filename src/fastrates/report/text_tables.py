@@ -7,9 +7,12 @@ from collections.abc import Callable
 import xarray as xr
 from tabulate import tabulate
 
-from fastrates.report.contents import rate_table, risk_table
 from fastrates.report.subject import Subject
 from fastrates.report.table import Table
+from fastrates.report.tabulated_rates import (
+    tabulate_rates,
+)
+from fastrates.report.tabulated_risks import tabulate_risks
 
 _MARKUP = re.compile(r"[\\`*\[\]<>|&~$#!]|(?<![^\W_])_|_(?![^\W_])")
 _INTERVAL = re.compile(r"\[[−\d.·⁻⁰¹²³⁴-⁹, ]+\]")
@@ -21,7 +24,10 @@ def terminal_summary(dataset: xr.Dataset) -> str:
 
 def summary_of(subject: Subject) -> str:
     """The rates of the excess risk with their reasons. A study of one or two sizes shows its risks too."""
-    tables = [rate_table(subject), *([risk_table(subject)] if len(subject.rows.coords["n"]) < 3 else [])]
+    tables = [
+        tabulate_rates(subject),
+        *([tabulate_risks(subject)] if len(subject.rows.coords["n"]) < 3 else []),
+    ]
     name = f"{subject.study['name']}{' (PARTIAL)' * subject.partial}"
     return _printable(name) + "\n" + "\n\n".join(_plain(table) for table in tables if table.lines)
 

@@ -1,7 +1,7 @@
 """Ticks for logarithmic axes of any length, from a fraction of a decade to hundreds."""
 
 from collections.abc import Sequence
-from math import ceil, floor, log10
+from math import ceil, floor, log, log10
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -16,14 +16,21 @@ _DECADES_APART = (1, 2, 3, 4, 5, 10, 20, 30, 50, 100, 200)
 
 
 def log_ticks(low: float, high: float, most: int) -> Floats:
-    """The most round numbers between the ends that stay within `most`, which is at least 5."""
+    """The most round numbers between the ends that stay within `most`, which is at least 5.
+
+    Where it can, it leaves each tick a fair share of the axis.
+    """
     decades = np.arange(floor(log10(low)), ceil(log10(high)) + 1)
     ladder = [np.outer(10.0**decades, steps).ravel() for steps in _WITHIN_A_DECADE]
     ladder += [10.0 ** decades[decades % apart == 0] for apart in _DECADES_APART]
     if high < 3 * low:
         ladder = [np.asarray(MaxNLocator(most, steps=_STEPS, min_n_ticks=3).tick_values(low, high))]
     inside = [ticks[(low <= ticks) & (ticks <= high)] for ticks in ladder]
-    return next((ticks for ticks in inside if len(ticks) <= most), inside[-1])
+    few = [ticks for ticks in inside if len(ticks) <= most]
+    apart = [
+        ticks for ticks in few if len(ticks) > 2 and np.diff(np.log(ticks)).min() * most >= log(high / low)
+    ]
+    return (apart or few)[0]
 
 
 class _RoundNumbers(LogLocator):
@@ -40,11 +47,14 @@ class _RoundNumbers(LogLocator):
 class _Digits(Formatter):
     """Plain numbers where all of them are short, and otherwise powers of ten."""
 
+    def __init__(self, plain_below: float) -> None:
+        self._plain_below = plain_below
+
     def __call__(self, x: float, pos: int | None = None) -> str:
         return power_of_ten(x)
 
     def format_ticks(self, values: list[float]) -> list[str]:
-        plain = all(0.000099 < value < 99_000 for value in values)
+        plain = all(0.000099 < value < self._plain_below for value in values)
         return [f"{value:,g}" if plain else self(value) for value in values]
 
 
@@ -56,7 +66,7 @@ def tidy_ticks(axes: Axes, across: int) -> list[str]:
         elif axis.get_scale() == "log":
             axis.set_major_locator(_RoundNumbers(most))
             axis.set_minor_locator(NullLocator())
-            axis.set_major_formatter(_Digits())
+            axis.set_major_formatter(_Digits(99_000 if most > 5 else 9_900))
         elif isinstance(locator := axis.get_major_locator(), MaxNLocator):
             locator.set_params(nbins=most, steps=_STEPS, min_n_ticks=3)
             axis.set_major_formatter(lambda value, _: f"{value:z,.6g}".replace("-", "−"))
