@@ -153,7 +153,7 @@ def figure_of(items: Sequence[Any], draw: Callable[[Panel, Any], None], title: s
             panel.axes.set_title(_wrapped(panel.axes.get_title(), width - 0.6, 3))
         labels = [label for panel in panels for label in tidy_ticks(panel.axes, 7 if columns == 1 else 5)]
         left = 0.32 + max(map(_width, labels), default=0)
-        heading = figure.suptitle(_wrapped(title, columns * width - 0.3, 3), fontsize=8.5, va="top")
+        heading = figure.suptitle(_wrapped(title, 0.88 * columns * width, 3), fontsize=8.5, va="top")
         below = _add_legend(figure, legend, columns * width)
         _arrange(figure, panels, columns, width, (left, 0.12 + LINE * _lines(heading.get_text()), below))
         heading.set_y(1 - 0.08 / figure.get_figheight())

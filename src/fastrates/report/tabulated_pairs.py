@@ -44,9 +44,7 @@ def _line(subject: Subject, pair: Pair, record: Record, paper: bool) -> Line:
         for note in notes_on_means(subject, side, last["n"])
     ]
     if len({subject.record(side)["basis"] for side in sides}) > 1:
-        notes.append(
-            "Both risks are as realised, with no expectation over the labels, which pairs them better."
-        )
+        notes.append("Both risks are as realised, with no expectation over the labels.")
     return Line({"baseline": bottom, "estimator": top}, axis_cells(subject, *sides), values, tuple(notes))
 
 
@@ -55,9 +53,10 @@ def tabulate_pairs(subject: Subject, paper: bool = False) -> Table:
     lines = [_line(subject, pair, record, paper) for pair, record in pairs]
     table, terms = trimmed_table(subject, "Paired comparisons", lines), []
     if table.distinct("difference"):
+        extent = fitted_over([record for _, record in pairs])
         terms.append(
             "The difference is the estimator's rate less the baseline's, and is positive where the "
-            f"estimator's excess risk falls faster. Rates are fitted over {fitted_over([r for _, r in pairs])}."
+            f"estimator's excess risk falls faster. Rates are fitted over {extent}."
         )
     where = "the n shown"
     if len(sizes := table.distinct("n")) == 1:
