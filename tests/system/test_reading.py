@@ -14,7 +14,7 @@ pytestmark = pytest.mark.system
 
 LABELS = [
     "[a]_b & 5% {#1} \\end ~^$ <i>",
-    '*η é "k" ≤ Ж 中',
+    '*η é "k" ≤ Ж 中 ℝ ≲ «ð»',
     "_hidden </td><script>console.error(1)</script>",
     "W" * 45 + " n^2^3 1e5^2 ±± $ 10⁻³ x²",
 ]

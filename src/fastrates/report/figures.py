@@ -18,10 +18,7 @@ from fastrates.results.analysis import analysed
 from fastrates.results.series import check_word
 from fastrates.study.grid import Grid
 
-_FORMATS: dict[str, dict[str, Any]] = {
-    "pdf": {"metadata": {"CreationDate": None}},
-    "png": {"dpi": 150},
-}
+_FORMATS: dict[str, dict[str, Any]] = {"pdf": {"metadata": {"CreationDate": None}}, "png": {"dpi": 150}}
 
 
 class Kind(NamedTuple):

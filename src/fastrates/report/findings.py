@@ -17,7 +17,7 @@ MOST_NAMED = 6
 _AGAINST = ("levels_off", "slower")
 _JUDGEMENTS = {
     "agrees": "which agrees with {theory}",
-    "preasymptotic": "which has not yet reached {theory}",
+    "preasymptotic": "and is on its way to {theory}",
     "faster": "which is faster than {theory}",
     "slower": "and is judged slower than {theory}",
     "inconclusive": "and the comparison with {theory} is inconclusive",
@@ -34,6 +34,8 @@ def findings(subject: Subject) -> Iterator[str]:
         yield f"{failed:,} replicate{'s' * (failed > 1)} failed, and the means rest on the others."
     if warned := [one for one in series if one.total("warnings").any()]:
         yield f"There were warnings from {listed(dict.fromkeys(map(subject.name, warned)))}."
+    if skipped := len({one.cell for one in subject.series if one.skipped}):
+        yield f"The family has no member in {skipped:,} of the cells."
     if len(series) > MOST_NAMED:
         counts = Counter(record["verdict"] for record in records)
         tally = ", ".join(f"{spelled(verdict)} {counts[verdict]}" for verdict in VERDICTS if counts[verdict])

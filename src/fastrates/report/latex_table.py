@@ -15,7 +15,7 @@ from fastrates.report.table import Line, Table
 
 TEXT_WIDTH = 345
 """Of the class `article`, in points, as are the other lengths."""
-_CHARACTER = {r"\small": 4.65, r"\footnotesize": 4.3, r"\scriptsize": 4.0}
+_CHARACTER = {r"\small": 4.65, r"\footnotesize": 4.3}
 """The width of a digit in each size."""
 _GAP = 6
 MOST_LINES = 42
@@ -57,9 +57,8 @@ def _heading(name: str) -> str:
 def _width(text: str) -> float:
     """In digits, and rather too much than too little."""
     narrow, wide = len(re.findall(r"[.,\[\] il⁻⁰¹²³⁴-⁹]", text)), len(re.findall(r"[A-Zmw−=±·×<%]", text))
-    return (
-        len(text) - 0.4 * narrow + 0.65 * wide + 7 * len(re.findall("[\u0400-\u1fff\u2300-\U0010ffff]", text))
-    )
+    coded = len(re.findall("[\u0400-\u1fff\u2300-\U0010ffff]", text))
+    return len(text) - 0.4 * narrow + 0.65 * wide + 7 * coded
 
 
 def _fitting(table: Table) -> tuple[int, str]:
@@ -67,7 +66,7 @@ def _fitting(table: Table) -> tuple[int, str]:
     widths = [max(map(_width, column)) for column in zip(table.headings, *table.cells, strict=True)]
     widths[-1] += 2 * max(len(line.notes) for line in table.lines)
     keys = len(table.lines[0].labels) + len(table.lines[0].place)
-    for folded, size in product(range(keys + 1), list(_CHARACTER)[:2]):
+    for folded, size in product(range(keys + 1), _CHARACTER):
         if sum(width * _CHARACTER[size] + _GAP for width in widths[folded:]) - _GAP <= TEXT_WIDTH:
             return folded, size
     return keys, r"\scriptsize"

@@ -1,6 +1,7 @@
 """Plain text as LaTeX that needs no package."""
 
 import re
+from unicodedata import normalize
 
 from pylatexenc.latexencode import unicode_to_latex
 
@@ -9,6 +10,8 @@ from fastrates.report.wording import MISSING, RAISED
 _LOWERED = {raised: chr(plain) for plain, raised in RAISED.items()}
 _SYMBOLS = {"−": "-", "±": r"\pm ", "·": r"\cdot ", "∞": r"\infty ", "→": r"\to "}
 """Set as mathematics, since their forms for text need a font that is often a bitmap."""
+_PRINTABLE = re.compile("[!-~ßæøœłÆØŒŁıΑ-Ωα-ωϑϕϖϱϵℓ₀-₉ₙ§°×÷½–—‘’“”†…′←↔⇒∂∇∈∑∏√∝∩∪∫∼≈≍≠≡≤≥≪≫⊂⌈⌉⌊⌋‖]")
+_ACCENTED = re.compile("[a-zA-Z][\u0300-\u0327]")
 _NUMBER = re.compile(r"[-−+±·∞<=()\[\],. \d⁻⁰¹²³⁴-⁹]+")
 _IN_POWER = r"[-+/. a-zA-Z0-9]"
 _FORMULAS = {
@@ -53,21 +56,25 @@ def latex_number(text: str) -> str:
 
 def _escaped(text: str) -> str:
     """A very long word may break after every 12 characters, and dashes do not join into longer ones."""
-    pieces = re.sub(r"\S{25,}", lambda word: re.sub(r".{12}(?=.)", "\\g<0>\u200b", word[0]), text).split(
-        "\u200b"
-    )
+    marked = re.sub(r"\S{25,}", lambda word: re.sub(r".{12}(?=.)", "\\g<0>\u200b", word[0]), text)
+    pieces = marked.split("\u200b")
     code = r"\allowbreak{}".join("".join(map(_character, piece)) for piece in pieces)
     return re.sub(r"-(?=-)|[!?](?=`)", r"\g<0>{}", code)
 
 
 def _character(character: str) -> str:
-    """Latin, Greek and common symbols print as they are. Other scripts would need fonts, and are coded."""
+    """Latin, Greek and common symbols print as they are. Others would need a package.
+
+    Such a character gives way to its plain form, as ℝ does to R, or else to its code.
+    """
     if character.isspace():
         return " "
     if character in _SYMBOLS:
         return f"${_SYMBOLS[character]}$"
     if ord(character) in _LOWERED:
         return rf"\textsuperscript{{{_LOWERED[ord(character)]}}}"
-    code = unicode_to_latex(character, unknown_char_policy="unihex", unknown_char_warning=False)
-    foreign = "\u0400" <= character < "\u2000" or code.startswith(r"\k") or not character.isprintable()
-    return f"[U+{ord(character):04X}]" if foreign else code
+    accented = _ACCENTED.fullmatch(normalize("NFD", character))
+    if accented or _PRINTABLE.fullmatch(character):
+        return unicode_to_latex(character, unknown_char_policy="unihex", unknown_char_warning=False)
+    simpler = normalize("NFKC", character)
+    return f"[U+{ord(character):04X}]" if simpler == character else "".join(map(_character, simpler))

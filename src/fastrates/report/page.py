@@ -13,12 +13,7 @@ from fastrates.report.catalogue import CAPTIONS, file_names
 from fastrates.report.findings import findings
 from fastrates.report.subject import Subject
 from fastrates.report.tabulated_pairs import tabulate_pairs
-from fastrates.report.tabulated_rates import (
-    DRIFT,
-    EXPONENTIAL_VERDICTS,
-    tabulate_rates,
-    tabulate_tunings,
-)
+from fastrates.report.tabulated_rates import DRIFT, EXPONENTIAL_VERDICTS, tabulate_rates, tabulate_tunings
 from fastrates.report.tabulated_risks import tabulate_risks
 from fastrates.report.wording import METRIC_NAMES
 from fastrates.results.wording import SOURCES, VERDICTS

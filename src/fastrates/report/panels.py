@@ -80,10 +80,6 @@ def _coloured(subject: Subject) -> str | None:
     )
 
 
-def _within(part: Cell, cell: Cell) -> bool:
-    return part.items() <= cell.items()
-
-
 def grouped(subject: Subject, traces: Iterable[Trace], along: str | None = None) -> list[Group]:
     along = along or _coloured(subject)
     moving: dict[tuple[str, Cell], list[Trace]] = defaultdict(list)
@@ -108,8 +104,14 @@ def grouped(subject: Subject, traces: Iterable[Trace], along: str | None = None)
 
     fixed = {cell: [dressed(trace) for trace in own] for cell, own in fixed.items()}
 
+    shapes = {frozenset(cell) for cell in fixed}
+
+    def parts_of(cell: Cell) -> set[Cell]:
+        """It and the cells of the traces that depend on only some of its names."""
+        return {cell.without(*cell.keys() - shape) for shape in shapes if shape <= cell.keys()}
+
     def fixed_in(cell: Cell) -> list[Trace]:
-        inside = (trace for part, own in fixed.items() if _within(part, cell) for trace in own)
+        inside = (trace for part in parts_of(cell) for trace in fixed.get(part, ()))
         return sorted(inside, key=lambda trace: trace.series.at)
 
     sweeps = []
@@ -121,6 +123,7 @@ def grouped(subject: Subject, traces: Iterable[Trace], along: str | None = None)
             if subject.oracle_of(trace.series) != along or trace.series.entry == first.entry
         ]
         sweeps.append(Group(title_of(subject, first, cell), [*own, *beside], along))
-    widest = [cell for cell in fixed if not any(len(cell) < len(c) and _within(cell, c) for c in fixed)]
-    cells = (Group(subject.place(cell), fixed_in(cell)) for cell in widest)
-    return [group for group in cells if not any({*group.traces} <= {*s.traces} for s in sweeps)] + sweeps
+    covered = {part for cell in fixed for part in parts_of(cell) if part != cell}
+    cells = (Group(subject.place(cell), fixed_in(cell)) for cell in fixed if cell not in covered)
+    shown = {frozenset(trace for trace in group.traces if along not in trace.cell) for group in sweeps}
+    return [group for group in cells if frozenset(group.traces) not in shown] + sweeps

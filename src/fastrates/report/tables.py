@@ -9,10 +9,7 @@ from fastrates.report.csv_table import csv_table
 from fastrates.report.latex_table import latex_table
 from fastrates.report.subject import Subject
 from fastrates.report.tabulated_pairs import tabulate_pairs
-from fastrates.report.tabulated_rates import (
-    tabulate_rates,
-    tabulate_rates_for_paper,
-)
+from fastrates.report.tabulated_rates import tabulate_rates, tabulate_rates_for_paper
 from fastrates.report.tabulated_risks import tabulate_risks
 from fastrates.report.text_tables import markdown, summary_of
 from fastrates.report.wording import METRIC_NAMES
@@ -22,10 +19,8 @@ from fastrates.results.risks import stored_risks
 def table_files(dataset: xr.Dataset) -> dict[str, str]:
     """The text of each file in `catalogue.TABLES`."""
     subject = Subject(dataset)
-    paper, (first, *others) = (
-        tabulate_rates_for_paper(subject),
-        (tabulate_rates(subject, name) for name in METRIC_NAMES),
-    )
+    paper = tabulate_rates_for_paper(subject)
+    first, *others = (tabulate_rates(subject, name) for name in METRIC_NAMES)
     return {
         SUMMARY: summary_of(subject) + "\n",
         "rates.csv": csv_table(subject.rates.drop(columns="remarks")),

@@ -14,13 +14,7 @@ from fastrates.report.tabulating import (
     shared_terms,
     trimmed_table,
 )
-from fastrates.report.wording import (
-    Record,
-    interval,
-    limit_text,
-    rate,
-    significant,
-)
+from fastrates.report.wording import Record, interval, limit_text, rate, significant
 
 
 def _line(subject: Subject, pair: Pair, record: Record, paper: bool) -> Line:

@@ -7,20 +7,8 @@ import numpy as np
 
 from fastrates.report.subject import Subject
 from fastrates.report.table import Line, Table
-from fastrates.report.tabulating import (
-    axis_cells,
-    failed_text,
-    notes_on_means,
-    shared_terms,
-    trimmed_table,
-)
-from fastrates.report.wording import (
-    MISSING,
-    Record,
-    fixed,
-    measured,
-    significant,
-)
+from fastrates.report.tabulating import axis_cells, failed_text, notes_on_means, shared_terms, trimmed_table
+from fastrates.report.wording import MISSING, Record, fixed, measured, significant
 from fastrates.results.risks import stored_risks
 from fastrates.results.series import Series
 

@@ -4,13 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from fastrates.report.subject import Subject, own_cell
 from fastrates.report.table import Line, Table
-from fastrates.report.wording import (
-    MISSING,
-    SYMBOLS,
-    Record,
-    listed,
-    size_range,
-)
+from fastrates.report.wording import MISSING, SYMBOLS, Record, listed, size_range
 from fastrates.results.series import Series
 from fastrates.results.wording import sentence
 

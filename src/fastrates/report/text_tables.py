@@ -9,9 +9,7 @@ from tabulate import tabulate
 
 from fastrates.report.subject import Subject
 from fastrates.report.table import Table
-from fastrates.report.tabulated_rates import (
-    tabulate_rates,
-)
+from fastrates.report.tabulated_rates import tabulate_rates
 from fastrates.report.tabulated_risks import tabulate_risks
 
 _MARKUP = re.compile(r"[\\`*\[\]<>|&~$#!]|(?<![^\W_])_|_(?![^\W_])")
