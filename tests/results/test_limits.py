@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from invented import OWN, excess, unrun
+from invented import OWN, excess, invented, unrun
 from studying import assert_mean, dataset_of, grid_of
 
 from fastrates import fit_rates
@@ -99,9 +99,17 @@ def test_a_sample_that_never_reaches_one_class_levels_off(tmp_path):
     assert known(LP, training={"family": JUMP["family"]})[1] == ""
 
 
-def test_a_bias_too_small_to_measure_is_not_taken_to_be_absent():
-    limit, cause = known({"name": LP, "bandwidth": 1e-4}, **ROUGH)
-    assert np.isnan(limit) and not cause
+@pytest.mark.parametrize(
+    ("rule", "study"),
+    [
+        ({"bandwidth": 1e-4}, ROUGH),
+        # Every window about the boundary holds the whole sample, so η̂ tends to 1/2 there.
+        ({"bandwidth": 0.6, "degree": 0, "kernel": "uniform"}, {}),
+    ],
+)
+def test_a_bias_that_cannot_be_measured_is_not_taken_to_be_absent(rule, study):
+    data = invented(lambda n: 1 / n, study=study | {"estimators": {"name": LP} | rule})
+    assert (excess(data).verdict, excess(data).codes[0]) == ("inconclusive", "bias_unseen")
 
 
 def test_each_metric_has_its_own_limit():

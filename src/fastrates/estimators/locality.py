@@ -25,12 +25,12 @@ def _tuning(rule: Rule) -> dict[str, Any]:
     return {} if hasattr(rule, "code") else rule.tuning
 
 
-def locality(rule: Rule, family: Family) -> Locality | None:
-    """None for a user's rule, and for one that the data tune."""
+def locality(rule: Rule, family: Family, extent: float = 1) -> Locality | None:
+    """None for a user's rule, and for one that the data tune. X fills a cube of side `extent`."""
     n, d = log(family.n), family.d
     match _tuning(rule):
         case {"bandwidth": float(side) | int(side)} | {"width": float(side) | int(side)}:
-            width = log(side / family.length_scale)
+            width = log(side / extent)
             return Locality(width, n + d * min(width, 0))
         case {"k": int(k)}:
             return Locality((log(k) - n) / d, log(k))
@@ -59,4 +59,4 @@ def for_sample(rule: Any, family: Family, size: int, widened: float = 1) -> Rule
     if "columns" in rule.tuning:
         return replace(rule, columns=max(1, round(rule.columns / widened)))
     # The paper's guard lets every fit through in the limit.
-    return replace(rule, bandwidth=min(rule.bandwidth * widened, 100 * family.length_scale), guard="degree")
+    return replace(rule, bandwidth=rule.bandwidth * widened, guard="degree")

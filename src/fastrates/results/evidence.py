@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import compress
 from math import inf, isinf, nan
 from typing import Any, NamedTuple
 
@@ -51,9 +52,7 @@ class Evidence:
         return (self.counts > 0) & ~self.firm
 
     def _fit_on(self, sizes: NDArray[np.bool_], exponential: bool) -> Fit:
-        return Fit(
-            self.series.n[sizes], LogMeans([self.draws[i] for i in np.flatnonzero(sizes)]), exponential
-        )
+        return Fit(self.series.n[sizes], LogMeans(list(compress(self.draws, sizes))), exponential)
 
     @cached_property
     def firm_fit(self) -> Fit | None:
@@ -136,11 +135,7 @@ class Evidence:
         if self.metric != "excess_risk" or len(risks) < 5 or not (risks[-5:] > 0).all() or not self.fit:
             return None
         upper = np.flatnonzero(self.used)[self.fit.halves[1]]
-        predicted, low, high = (
-            self.series["predicted_risk"][upper],
-            self.means.low[upper],
-            self.means.high[upper],
-        )
+        predicted, low, high = np.array([self.series["predicted_risk"], *self.means[1:3]])[:, upper]
         if not ((high >= (1 - TRACKING) * predicted) & ((1 - TRACKING) * low <= predicted)).all():
             return None
         n, risks = np.log(self.series["n_far"][risks > 0]), np.log(risks[risks > 0])

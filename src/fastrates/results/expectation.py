@@ -86,7 +86,7 @@ def _in_the_limit(row: Row) -> dict[str, Any]:
         return lasting.of_few_labels(job)._asdict()
     if widening >= 0:
         decay = nan if job.training else job.rule.exact_decay(job.family)
-        return lasting.of_fixed_width(job, now)._asdict() | {"window_growth": 1, "exact_decay": decay}
+        return lasting.of_fixed_width(job)._asdict() | {"window_growth": 1, "exact_decay": decay}
     if not averages(job.rule):
         return lasting.of_growing_sieve(job)._asdict()
     exponents = _exponents(row, bias=-widening * bias_order(job.rule, job.family), noise=growth / 2)

@@ -7,6 +7,7 @@ X fall on either side of the boundary by turns.
 Every function takes a job at a vast n, whose family does not depend on n.
 """
 
+from collections.abc import Iterable
 from dataclasses import replace
 from math import exp, log, nan
 from typing import Any, NamedTuple
@@ -15,8 +16,8 @@ import numpy as np
 from numpy.random import default_rng
 
 from fastrates.arrays import Floats
-from fastrates.estimators.base import Prediction, Rule
-from fastrates.estimators.locality import Locality, averages, for_sample
+from fastrates.estimators.base import Prediction
+from fastrates.estimators.locality import for_sample, locality
 from fastrates.families.base import Family
 from fastrates.study.jobs import Job
 
@@ -29,6 +30,8 @@ FEWEST = 10
 """With fewer points in a window, the samples say nothing of its bias."""
 WIDE = 0.03
 """The share of the sample in a window whose bias can be seen."""
+WIDEST = 100
+"""A bandwidth of so many times the extent of the data stands for any wider one."""
 QUERIES = 1024
 PLAIN_QUERIES = 2**14
 """Where no fit is needed, many more points are cheap."""
@@ -59,6 +62,16 @@ class _Points(NamedTuple):
         """The four metrics, from the chance of a mistake at each point and the mean errors of η̂ there."""
         losses = 2 * np.abs(self.g) * wrong, (self.g != 0) * wrong, l1, squared
         return np.array([np.sum(self.weights * loss) for loss in losses])
+
+    def misses(self, fits: list[Prediction]) -> tuple[Any, Floats]:
+        """For each fit and point, whether it errs, and η̂ − η, which is NaN for a rule with no η̂."""
+        errors = np.array([(nan if fit.eta is None else fit.eta) - 0.5 - self.g for fit in fits])
+        errors[np.abs(errors) < ROUNDING] = 0
+        return (np.array([fit.labels for fit in fits]) != (self.g > 0)) & (errors != 0), errors
+
+    def typical(self, wrong: Any, errors: Floats) -> Floats:
+        """The four metrics, as a mean over those fits."""
+        return self.errors(wrong.mean(axis=0), np.abs(errors).mean(axis=0), np.mean(errors**2, axis=0))
 
     def errors_of(self, estimate: Floats) -> Floats:
         """The four metrics of an estimate of g."""
@@ -142,45 +155,49 @@ def of_growing_sieve(job: Job) -> Limits:
     return of_consistent_rule(job) if follows else UNKNOWN
 
 
-def of_fixed_width(job: Job, locality: Locality) -> Limits:
+def of_fixed_width(job: Job) -> Limits:
     """A narrow window's bias may be too small to see. It counts as absent only if a wide one has none too."""
-    share = exp(locality.labels - log(job.family.n))
-    limits = _noise_free(job, share, widened=1)
-    if share >= WIDE or np.ravel(limits.known_limit)[0] > 0:
-        return limits
-    wide = _noise_free(job, WIDE, widened=(WIDE / share) ** (1 / job.family.d))
-    return Limits(
-        np.where(limits.known_limit > 0, limits.known_limit, np.where(wide.known_limit == 0, 0, nan)),
-        limits.lasting_cause,
-    )
-
-
-def _noise_free(job: Job, share: float, widened: float) -> Limits:
-    """`share` is the part of a sample that lies in one window."""
-    if not (size := _sample_size(job, share, widened)) or share * size < FEWEST:
-        return UNKNOWN
-    points, rule = _points(job, QUERIES), for_sample(job.rule, job.family, size, widened)
-
-    def sample(stream: int) -> tuple[Floats, Floats]:
-        X = _source(job).sample_x(default_rng(1 + stream), size)
-        return X, 0.5 + _trained_g(job, X)
-
-    fits = [_fit(rule, sample(i), points.X, seed=0) for i in range(SAMPLES)]
-    errors = np.array([_estimate(fit) for fit in fits]) - points.g
-    first = sample(0)
-    if averages(rule) and (_estimate(_fit(rule, first, points.X, seed=1)) != _estimate(fits[0])).any():
-        # The rule is random in itself, as a shifted grid is, so its limit is a mean over its seeds.
-        shifted = [points.errors_of(_estimate(_fit(rule, first, points.X, seed))) for seed in range(SEEDS)]
-        return Limits(values := np.mean(shifted, axis=0), _causes(values, "bias"))
-
-    errors[np.abs(errors) < ROUNDING] = 0
-    wrong = (np.array([fit.labels for fit in fits]) != (points.g > 0)) & (errors != 0)
-    l1, squared = np.abs(errors).mean(axis=0), np.mean(errors**2, axis=0)
-    biased, bias = np.abs(np.sign(errors).mean(axis=0)) == 1, np.abs(errors.mean(axis=0))
-    common = points.errors(wrong.all(axis=0), biased * l1, biased * squared)
-    lasts = common > COMMON * points.errors(wrong.mean(axis=0), l1, squared)
-    values = lasts * points.errors(wrong.mean(axis=0) > 0.5, bias, bias**2)
+    extent = np.sqrt(12) * _source(job).sample_x(default_rng(0), QUERIES).std(axis=0).mean()
+    width, labels = locality(job.rule, job.family, extent) or (nan, nan)
+    share = exp(labels - log(job.family.n))
+    values = _noise_free_limits(job, share, widened=min(1, WIDEST / exp(width)))
+    if share < WIDE and not values[0] > 0:
+        wide = _noise_free_limits(job, WIDE, widened=(WIDE / share) ** (1 / job.family.d))
+        values = np.where(values > 0, values, np.where(wide == 0, 0, nan))
     return Limits(values, _causes(values, "bias"))
+
+
+def _noise_free_limits(job: Job, share: float, widened: float) -> Floats:
+    """For each metric, where `share` is the part of a sample that lies in one window."""
+    if share * (size := _sample_size(job, share, widened)) < FEWEST:
+        return np.full(4, nan)
+    points = _points(job, QUERIES)
+
+    def fits(size: int, stream: int, seeds: Iterable[int] = (0,)) -> list[Prediction]:
+        rule, X = (
+            for_sample(job.rule, job.family, size, widened),
+            _source(job).sample_x(default_rng(stream), size),
+        )
+        sample = [(X, 0.5 + _trained_g(job, X))]
+        return [rule.predict(rule.summarise(sample, points.X, seed), points.X, seed) for seed in seeds]
+
+    if np.ptp(points.misses(fits(size, 1, seeds=(0, 1)))[1], axis=0).max() > 0:
+        # The rule is random in itself, as a shifted grid is, so its limit is a mean over its seeds.
+        return points.typical(*points.misses(fits(size, 1, range(SEEDS))))
+
+    wrong, errors = points.misses([fit for i in range(SAMPLES) for fit in fits(size, 1 + i)])
+    one_sided = np.abs(np.sign(errors).mean(axis=0)) == 1
+    typical, common = (
+        points.typical(wrong, errors),
+        points.typical(wrong & wrong.all(axis=0), errors * one_sided),
+    )
+    bias = np.abs(errors.mean(axis=0))
+    limits = points.errors(wrong.mean(axis=0) > 0.5, bias, bias**2)
+    # Where the limit of η̂ is exactly 1/2, the samples err by turns however large they are.
+    smaller = points.misses([fit for i in range(SAMPLES) for fit in fits(size // 16, 1 + i)])
+    return np.where(
+        common > COMMON * typical, limits, np.where(typical <= points.typical(*smaller) / 2, 0, nan)
+    )
 
 
 def _sample_size(job: Job, share: float, widened: float) -> int:
@@ -192,12 +209,3 @@ def _sample_size(job: Job, share: float, widened: float) -> int:
             break
         size = larger
     return size
-
-
-def _fit(rule: Rule, sample: tuple[Floats, Floats], queries: Floats, seed: int) -> Prediction:
-    return rule.predict(rule.summarise([sample], queries, seed), queries, seed)
-
-
-def _estimate(fit: Prediction) -> Floats:
-    """Of g, and NaN for a rule that gives only answers."""
-    return np.full(len(fit.labels), nan) if fit.eta is None else fit.eta - 0.5

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator
 from functools import cache
-from itertools import combinations
+from itertools import combinations, compress, product
 from math import nan
 from typing import Any, NamedTuple
 
@@ -36,7 +36,7 @@ class _Pair(NamedTuple):
         return fittable(self.tops) & fittable(self.bottoms)
 
     def log_ratios(self, sizes: Any) -> LogMeans:
-        return LogMeans(*([side[i] for i in np.flatnonzero(sizes)] for side in (self.tops, self.bottoms)))
+        return LogMeans(list(compress(self.tops, sizes)), list(compress(self.bottoms, sizes)))
 
 
 def compare_estimators(
@@ -91,9 +91,7 @@ def _pairs(rows: Rows, metric: str, along: str | None) -> Iterator[_Pair]:
     for group in groups.values():
         basis = cache(lambda series: series.basis(metric))
         realised = cache(lambda series: series.replicates(metric))
-        for baseline, other in (
-            ((group[0], other) for other in group[1:]) if along else combinations(group, 2)
-        ):
+        for baseline, other in product(group[:1], group[1:]) if along else combinations(group, 2):
             key = other.label, baseline.label, other.cell.without(*baseline.ignored & other.ignored)
             if key in seen:
                 continue

@@ -8,9 +8,10 @@ A rate is Σ w·log mean, with variance Σ w²·cv²/N. The least cost for a giv
 out low, which would spoil the coverage, and seldom needs a third round.
 """
 
-from collections.abc import Sequence
+from itertools import compress
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from fastrates.arrays import Floats
 from fastrates.results.means import BLOCKS, Draws, LogMeans, finished, fittable, slope_weights, variation
@@ -31,7 +32,7 @@ PATIENCE_SECONDS = 60
 """An n with too few nonzero risks is given up at so many replicates, or at so much computing."""
 
 
-def first_counts(costs: Sequence[float], cap: int, conditional: bool) -> list[int]:
+def first_counts(costs: ArrayLike, cap: int, conditional: bool) -> list[int]:
     """The first round. `costs` are the seconds of one replicate at each n."""
     least, most = FIRST[conditional]
     affordable = 2 ** np.floor(np.log2(FIRST_SECONDS / np.asarray(costs, float)))
@@ -39,10 +40,10 @@ def first_counts(costs: Sequence[float], cap: int, conditional: bool) -> list[in
 
 
 def next_counts(
-    n: Sequence[float],
+    n: ArrayLike,
     realised: Draws,
     conditional: Draws | None,
-    costs: Sequence[float],
+    costs: ArrayLike,
     precision: float,
     cap: int,
     exponential: bool,
@@ -67,7 +68,7 @@ def next_counts(
         firm[first:] = False
 
     if firm.any():
-        kept = [row for row, is_firm in zip(draws, firm, strict=True) if is_firm]
+        kept = list(compress(draws, firm))
         halves = half_widths(LogMeans(kept), sizes[firm], exponential)
         variances = np.array([variation(row) ** 2 for row in kept]) * counts[firm] / sound[firm]
         needed = _for_tails(variances)
@@ -85,16 +86,17 @@ def next_counts(
 
 
 def estimated_counts(
-    n: Sequence[float],
-    cvs: Sequence[float],
-    costs: Sequence[float],
+    n: ArrayLike,
+    cvs: ArrayLike,
+    costs: ArrayLike,
     precision: float,
     cap: int,
     exponential: bool,
     conditional: bool,
 ) -> list[int]:
     """The counts at which a row would probably end, if one replicate has these coefficients of variation."""
-    variances, caps = np.nan_to_num(cvs) ** 2, np.full(len(n), cap)
+    variances = np.nan_to_num(np.asarray(cvs, float)) ** 2
+    caps = np.full(len(variances), cap)
     counts = np.maximum(first_counts(costs, cap, conditional), _for_tails(variances)).clip(max=cap)
     target = (precision / Z) ** 2 / MARGIN
     for weights in _weights(np.asarray(n, float), exponential):

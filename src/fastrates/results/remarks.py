@@ -71,7 +71,9 @@ def _on_means(evidence: Evidence) -> Iterator[Remark]:
         yield remark("self_check", ratio=evidence.mismatch)
     if evidence.widening:
         yield remark("approximation", error=evidence.approximation.max())
-    if carried := [i for i in np.flatnonzero(evidence.firm & evidence.used) if _few_carry(evidence, i)]:
+    if carried := [
+        i for i in np.flatnonzero(evidence.firm & evidence.used).tolist() if _few_carry(evidence, i)
+    ]:
         yield remark("few_carry", n=n[carried[0]], others=len(carried) - 1)
     if (left_out := evidence.sparse & ~evidence.used).any():
         yield remark("left_out", n=n[left_out][0])

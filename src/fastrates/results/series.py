@@ -127,16 +127,13 @@ class Series:
         return [self.rows.read(name, self.at, n=slice(i, i + 1)).ravel() for i in range(len(self.n))]
 
     def basis(self, metric: str) -> Basis:
+        """The values that means use: conditional ones, where they exist and pass the self-check."""
         conditional = self.replicates(_CONDITIONAL[metric]) if metric in _CONDITIONAL else None
         return choose_basis(self.replicates(metric), conditional)
 
-    def draws(self, name: str) -> Floats:
-        """Shape (n, draws). Those of a risk are conditional, where they exist and pass the self-check."""
-        return np.array(self.basis(name).draws)
-
     def mean(self, name: str) -> Floats:
-        """The mean of the finished draws at each n."""
-        return np.array([row.mean() if len(row) else np.nan for row in map(finished, self.basis(name).draws)])
+        """The mean of the replicates at each n."""
+        return np.array([row.mean() if len(row) else np.nan for row in map(finished, self.replicates(name))])
 
     def floor(self, metric: str) -> Floats | None:
         """The least mean that any rule can have at each n, where that is known."""
@@ -152,11 +149,6 @@ class Series:
         """Where excess risks stand at each n, from the first landmark (0) to the last (1)."""
         low, high = self.landmarks.values() or (np.nan, np.nan)
         return (risks - low) / (high - low)
-
-    @property
-    def repeats(self) -> bool:
-        """Whether it only copies another row, along a swept name that it does not depend on."""
-        return bool(self["repeats"])
 
     @property
     def ignored(self) -> set[str]:
@@ -177,13 +169,6 @@ class Series:
     def slopes(self, metric: str) -> Floats:
         """The exponent from the n before, with its interval: shape (3, n). It skips an n with no interval."""
         return np.array([self.of(metric, name) for name in SLOPES])
-
-    def upper_bound(self, metric: str) -> Floats:
-        return self.means(metric).upper_bound
-
-    @property
-    def position(self) -> Floats:
-        return self["position"]
 
     @property
     def shells(self) -> Floats:

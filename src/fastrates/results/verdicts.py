@@ -71,13 +71,9 @@ def judge(evidence: Evidence) -> Verdict:
 def _flat(evidence: Evidence) -> Verdict | None:
     """A curve that has stopped falling, unless it is known to converge or the theory is as flat."""
     fit = evidence.firm_fit
-    if (
-        not fit
-        or len(fit.n) < 3
-        or evidence.sparse.any()
-        or evidence.converges
-        or evidence.theory <= 4 * FLAT
-    ):
+    if evidence.converges or evidence.theory <= 4 * FLAT:
+        return None
+    if not fit or len(fit.n) < 3 or evidence.sparse.any():
         return None
     upper = fit.rate_on(fit.halves[1])
     if abs(upper.value) > FLAT or abs(upper.value) + upper.half > 2 * FLAT:

@@ -48,7 +48,7 @@ _GROUNDS = {
     "slow_prediction": "the predicted curve tracks the risk, and its slope steadies at {exponent:z.3f}, "
     "which is below {band}",
     "fast_prediction": "{misses}, and the predicted slope steadies at {exponent:.3f}",
-    "bias_unseen": "not settled: the window does not shrink, so a bias too small to measure may stay",
+    "bias_unseen": "not settled: the window does not shrink, so the error may level off at larger n",
     "within": "the interval lies within {band}",
     "straddles": "the interval straddles an end of {band}, and `precision: {precision:rough}` would probably "
     "settle it",
