@@ -5,6 +5,7 @@ from hypothesis import strategies as st
 from invented import OWN, SIZES, excess, invented, values_of
 from studying import dataset_of
 
+from fastrates import fit_rates
 from fastrates.results.wording import reservations
 
 FLATTERING = "agrees", "preasymptotic", "faster"
@@ -114,6 +115,18 @@ def test_following_the_advice_on_precision_usually_settles_a_row(study):
     assert np.mean(settled) >= 0.85
 
 
+def test_precision_is_advised_only_for_the_metric_that_it_governs():
+    data = invented(lambda n: n**-0.85, noise=1)
+    reasons = fit_rates(data.assign(squared_error=data.excess_risk)).set_index("metric").reason
+    assert "`precision: 0.0" in reasons["excess_risk"]
+    assert "times the replicates" in reasons["squared_error"]
+
+
+def test_a_built_in_rule_is_not_faster_than_its_own_noise_allows():
+    row = excess(invented(lambda n: n**-0.87, study={"family": "gaussian", "estimators": "knn"}))
+    assert (row.verdict, row.codes) == ("inconclusive", ["above_its_noise"])
+
+
 def test_the_tolerance_can_be_changed():
     assert excess(invented(lambda n: n**-0.9), tolerance=0.2).verdict == "agrees"
 
@@ -159,6 +172,7 @@ def test_the_theorys_tuning_agrees_a_narrow_one_is_slower_and_a_fixed_one_can_be
     np.testing.assert_allclose(data.rate, [0.8, 0.5, 1], atol=0.03)
 
 
+@pytest.mark.system
 def test_wide_windows_in_three_dimensions_are_preasymptotic():
     rule = {"name": LP, "bandwidth": {"scale": 1}}
     row = excess(dataset_of(alpha=3, d=3, n=SIZES[1:], replicates=8, estimators=rule))

@@ -9,8 +9,8 @@ from fastrates.results.fits import Fit
 from fastrates.results.precision import estimated_counts, half_widths
 from fastrates.results.verdicts import Remark, remark
 
-LARGEST_LOG_POWER = 2.5
-"""Of those that are offered as the cause of a miss."""
+LOG_POWERS = -0.05, 2.5
+"""The range of the powers of log n that are offered as the cause of a miss."""
 UNBOUNDED = 10**15
 
 
@@ -56,12 +56,11 @@ def _on_logarithm(evidence: Evidence, fit: Fit, miss: float) -> Iterator[Remark]
     if (np.abs(ends - evidence.exponent) > evidence.tolerance).any() or evidence.series["window_growth"] == 1:
         return
     logs, (lower, upper) = np.log(fit.x), map(fit.weights, fit.halves)
-    more = -miss / (fit.weights() @ logs)
-    power = more + evidence.series["log_power"]
+    power = evidence.series["log_power"] - miss / (fit.weights() @ logs)
     bends_alike = (
         abs(fit.drift.value - power * (upper - lower) @ logs) <= fit.drift.half + evidence.tolerance / 4
     )
-    if bends_alike and abs(more) <= LARGEST_LOG_POWER and abs(miss) <= evidence.theory / 3:
+    if bends_alike and LOG_POWERS[0] <= power <= LOG_POWERS[1] and abs(miss) <= evidence.theory / 3:
         yield remark("logarithm", power=power)
 
 

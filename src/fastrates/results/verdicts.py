@@ -108,8 +108,7 @@ def _judge_power(evidence: Evidence, fit: Fit) -> Verdict:
         # The interval has to fit between the true rate and the nearer end of the tolerance. While it still
         # holds the theory, the estimate says little about that room.
         room = tolerance / 2 if distance < rate.half else max(abs(tolerance - distance), tolerance / 4)
-        precision = min(0.8 * min(room, rate.half), _precision_for_fall(evidence, fit))
-        return _verdict("inconclusive", "straddles", precision=precision, **band)
+        return _verdict("inconclusive", "straddles", **_remedy(evidence, fit, min(room, tolerance)), **band)
 
     band["above"] = above
     if (forecast := evidence.forecast) and not evidence.series["log_power"]:
@@ -148,18 +147,21 @@ def _unsettled(evidence: Evidence, fit: Fit) -> Verdict | None:
     if fall.high < -most and evidence.rate.value < evidence.theory + evidence.tolerance:
         return _verdict("inconclusive", "moving", **moved)
     if (possible := max(f.value + ONE_SIDED * f.half for f in (fall, fit.late_fall))) > most:
-        precision = min(0.8 * fit.rate.half, _precision_for_fall(evidence, fit))
-        return _verdict("inconclusive", "may_be_falling", fall=possible, precision=precision)
+        return _verdict("inconclusive", "may_be_falling", fall=possible, **_remedy(evidence, fit))
     return None
 
 
-def _precision_for_fall(evidence: Evidence, fit: Fit) -> float:
-    """The half-width of the rate at which a curve alone would show that its slope is not falling."""
-    most, precision = 2 * evidence.tolerance, inf
+def _remedy(evidence: Evidence, fit: Fit, needed: float = inf) -> dict[str, float]:
+    """What brings the rate's half-width under `needed`, and lets a curve alone rule out a falling slope."""
+    most, half = 2 * evidence.tolerance, evidence.rate.half + 1e-12
     for fall in () if evidence.converges else (fit.fall, fit.late_fall):
         room = most / 2 if fall.low < 0 else max(most - fall.value, most / 4)
-        precision = min(precision, 0.8 * fit.rate.half * room / (ONE_SIDED * fall.half + 1e-300))
-    return precision
+        needed = min(needed, half * room / (ONE_SIDED * fall.half + 1e-12))
+    precision = 0.8 * min(needed, half)
+    # The key `precision` speaks of the excess risk alone.
+    return (
+        {"precision": precision} if evidence.metric == "excess_risk" else {"times": (half / precision) ** 2}
+    )
 
 
 def _by_drift(evidence: Evidence, fit: Fit, band: dict[str, Any]) -> Verdict:
@@ -182,6 +184,8 @@ def _by_drift(evidence: Evidence, fit: Fit, band: dict[str, Any]) -> Verdict:
         ends_beyond = min(side * (end.low - theory), side * (end.high - theory)) > tolerance
         if gap < reach and not ends_beyond:
             return _verdict("inconclusive", "approaching", drift=drift.value, n=further, **band)
+    if band["above"] and (ceiling := evidence.known("greatest_exponent")) <= evidence.exponent + tolerance:
+        return _verdict("inconclusive", "above_its_noise", exponent=ceiling, n=further, **band)
     if band["above"] and (unsettled := _unsettled(evidence, fit)):
         return unsettled
     if abs(fit.fall.value) <= tolerance:

@@ -50,17 +50,18 @@ _GROUNDS = {
     "fast_prediction": "{misses}, and the predicted slope steadies at {exponent:.3f}",
     "bias_unseen": "not settled: the window does not shrink, so the error may level off at larger n",
     "within": "the interval lies within {band}",
-    "straddles": "the interval straddles an end of {band}, and `precision: {precision:rough}` would probably "
-    "settle it",
+    "straddles": "the interval straddles an end of {band}, and {remedy} would probably settle it",
     "predicted": "{beyond}, but the predicted curve tracks it, and has the theory's slope from n = {n:size}",
     "tuned": "{beyond}, but the tuning has the theory's exponent and the slope drifts toward it, {test}",
     "tuned_but_apart": "not settled: {beyond} although the tuning has the theory's exponent, {try}",
+    "above_its_noise": "not settled: {beyond}, but in the end the noise of this tuning allows an exponent "
+    "of only {exponent:.3f}, {try}",
     "dying_drift": "{beyond}, but the drift is dying out toward a slope of {slope:.3f}, {test}",
     "fallen_through": "the slope has fallen through {band} to {slope:z.3f} and may fall further, {test}",
     "approaching": "not settled: {beyond} and drifts toward it by {drift:+.3f}, to an unknown end, {try}",
     "moving": "not settled: the slope goes from {first:z.2f} to {last:z.2f} and may go further, {try}",
     "may_be_falling": "not settled: only the curve is known, and its slope could be falling by up to "
-    "{fall:.2f} across these n, which `precision: {precision:rough}` would show",
+    "{fall:.2f} across these n, which {remedy} would show",
     "steady": "{misses}, and the slope changes little over these n",
     "noisy_drift": "{misses}, and its drift of {drift:+.2f} is within the noise",
     "short_drift": "{misses}, and its drift of {drift:+.3f} is not enough to close the gap",
@@ -140,7 +141,8 @@ class _Formatter(Formatter):
 
 def _clause(remark: Remark) -> str:
     template = _SENTENCES[remark["code"]] + ", so it levels off at about {limit:.2g}" * ("limit" in remark)
-    for name, phrase in _PHRASES.items():
+    remedy = "{times:rough} times the replicates" if "times" in remark else "`precision: {precision:rough}`"
+    for name, phrase in (_PHRASES | {"{remedy}": remedy}).items():
         template = template.replace(name, phrase)
     return _Formatter().format(template, **remark)
 
