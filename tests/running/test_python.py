@@ -127,8 +127,6 @@ def test_a_notebook_defines_an_estimator_runs_it_edits_it_and_runs_it_again(lab)
     cells = ["import fastrates", rule.format(0.6), run, mean, rule.format(0.9), run, mean]
     notebook = nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(cell) for cell in cells])
     client = NotebookClient(notebook, timeout=300, resources={"metadata": {"path": lab.folder}})
-    client.km = client.create_kernel_manager()
-    client.km.transport = "ipc"
     client.execute()
     assert [notebook.cells[i].outputs[0].text for i in (3, 6)] == ["0.01\n", "0.16\n"]
     *said, shown = notebook.cells[5].outputs
