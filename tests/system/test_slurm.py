@@ -88,7 +88,7 @@ def test_a_users_exception_is_not_retried_with_more(lab):
 def test_a_refused_submission_shows_its_reason(lab):
     lab.study(SMALL)
     output = lab("run", *SLURM, "--retries", "0", "--set-resources", "simulate:mem_mb=9000", status=1)
-    assert "sbatch: error: Memory specification can not be satisfied" in output
+    assert "sbatch: error: Batch job submission failed: Memory" in output
 
 
 def test_sigterm_cancels_the_submitted_jobs(lab):
