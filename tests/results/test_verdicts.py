@@ -6,7 +6,7 @@ from invented import OWN, SIZES, excess, invented, values_of
 from studying import dataset_of
 
 from fastrates import fit_rates
-from fastrates.results.wording import reservations
+from fastrates.results.wording import footnotes, reservations
 
 FLATTERING = "agrees", "preasymptotic", "faster"
 LP = "local_polynomial"
@@ -125,6 +125,13 @@ def test_precision_is_advised_only_for_the_metric_that_it_governs():
 def test_a_built_in_rule_is_not_faster_than_its_own_noise_allows():
     row = excess(invented(lambda n: n**-0.87, study={"family": "gaussian", "estimators": "knn"}))
     assert (row.verdict, row.codes) == ("inconclusive", ["above_its_noise"])
+
+
+def test_a_footnote_gives_the_ground_that_the_numbers_hide_but_no_advice():
+    row = excess(invented(bent(0.8, 0.4)))
+    assert row.reason.endswith("may go further, so try n up to 6.6e6.")
+    assert footnotes(row.remarks) == ["Not settled: the slope goes from 0.95 to 0.65 and may go further."]
+    assert footnotes(excess(invented(lambda n: n**-0.8)).remarks) == []
 
 
 def test_the_tolerance_can_be_changed():

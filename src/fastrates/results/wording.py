@@ -27,9 +27,10 @@ _PHRASES = {
     "{beyond}": "the rate lies {above:side} {band}",
     "{misses}": "the rate lies {above:side} {band}{above:allowed}",
     "{band}": "{theory:.3f} ± {tolerance:g}",
-    "{test}": "which n up to {n:size} would test",
-    "{try}": "so try n up to {n:size}",
+    "{test}": "|, which n up to {n:size} would test",
+    "{try}": "|, so try n up to {n:size}",
 }
+# What follows a bar is advice, which a footnote leaves out.
 _GROUNDS = {
     "no_member": "no such member: {why}",
     "no_probabilities": "the rule gives no probabilities, so it has no such error",
@@ -38,39 +39,39 @@ _GROUNDS = {
     "lasting_bias": "the bias stays, since the rule gets no more flexible and errs even without label noise",
     "lasting_training": "the training distribution teaches the rule to err, however large the sample",
     "flat": "the curve, which is all that is known, is flat from n = {n:size} on",
-    "no_exponent": "there is no exponent to compare with, which `expect` would set",
+    "no_exponent": "there is no exponent to compare with|, which `expect` would set",
     "no_such_exponent": "there is no exponent to compare with",
     "few_sizes": "a verdict needs 3 sample sizes, and there are results at {sizes}",
-    "all_zero": "every replicate is zero, so there is no rate to fit unless a smaller n gives mistakes",
-    "sparse": "a fit needs {fewest} nonzero risks and n = {n:size} has {nonzero}, so use smaller n or about "
-    "{replicates:rough} replicates",
+    "all_zero": "every replicate is zero, so there is no rate to fit| unless a smaller n gives mistakes",
+    "sparse": "a fit needs {fewest} nonzero risks and n = {n:size} has {nonzero}|, so use smaller n or "
+    "about {replicates:rough} replicates",
     "slow_tuning": "with this tuning the exponent tends to {exponent:z.3f}, which is below {band}",
     "slow_prediction": "the predicted curve tracks the risk, and its slope steadies at {exponent:z.3f}, "
     "which is below {band}",
     "fast_prediction": "{misses}, and the predicted slope steadies at {exponent:.3f}",
     "bias_unseen": "not settled: the window does not shrink, so the error may level off at larger n",
     "within": "the interval lies within {band}",
-    "straddles": "the interval straddles an end of {band}, and {remedy} would probably settle it",
+    "straddles": "the interval straddles an end of {band}|, and {remedy} would probably settle it",
     "predicted": "{beyond}, but the predicted curve tracks it, and has the theory's slope from n = {n:size}",
-    "tuned": "{beyond}, but the tuning has the theory's exponent and the slope drifts toward it, {test}",
-    "tuned_but_apart": "not settled: {beyond} although the tuning has the theory's exponent, {try}",
+    "tuned": "{beyond}, but the tuning has the theory's exponent and the slope drifts toward it{test}",
+    "tuned_but_apart": "not settled: {beyond} although the tuning has the theory's exponent{try}",
     "above_its_noise": "not settled: {beyond}, but in the end the noise of this tuning allows an exponent "
-    "of only {exponent:.3f}, {try}",
-    "dying_drift": "{beyond}, but the drift is dying out toward a slope of {slope:.3f}, {test}",
-    "fallen_through": "the slope has fallen through {band} to {slope:z.3f} and may fall further, {test}",
-    "approaching": "not settled: {beyond} and drifts toward it by {drift:+.3f}, to an unknown end, {try}",
-    "moving": "not settled: the slope goes from {first:z.2f} to {last:z.2f} and may go further, {try}",
+    "of only {exponent:.3f}{try}",
+    "dying_drift": "{beyond}, but the drift is dying out toward a slope of {slope:.3f}{test}",
+    "fallen_through": "the slope has fallen through {band} to {slope:z.3f} and may fall further{test}",
+    "approaching": "not settled: {beyond} and drifts toward it by {drift:+.3f}, to an unknown end{try}",
+    "moving": "not settled: the slope goes from {first:z.2f} to {last:z.2f} and may go further{try}",
     "may_be_falling": "not settled: only the curve is known, and its slope could be falling by up to "
-    "{fall:.2f} across these n, which {remedy} would show",
+    "{fall:.2f} across these n|, which {remedy} would show",
     "steady": "{misses}, and the slope changes little over these n",
     "noisy_drift": "{misses}, and its drift of {drift:+.2f} is within the noise",
     "short_drift": "{misses}, and its drift of {drift:+.3f} is not enough to close the gap",
     "receding": "{misses}, and it drifts further away by {drift:+.3f}",
     "shrinking_window": "a window's labels grow only like n^{growth:.2f}, and exp(-cn) needs a fixed share",
-    "not_falling": "the risk does not fall with n, so check the tuning",
-    "power_wins": "a power law fits better than exp(-cn) at these n, {try}",
-    "either_model": "noise hides which model fits, and a small `precision` may settle it",
-    "decay_slows": "not settled: the risk falls under half as fast at the largest n, {try}",
+    "not_falling": "the risk does not fall with n|, so check the tuning",
+    "power_wins": "a power law fits better than exp(-cn) at these n{try}",
+    "either_model": "noise hides which model fits|, and a small `precision` may settle it",
+    "decay_slows": "not settled: the risk falls under half as fast at the largest n{try}",
     "exponential_wins": "the constant c is positive, and exp(-cn) fits better than a power law",
 }
 _RESERVATIONS = {
@@ -105,6 +106,11 @@ _FACTS = {
     "c_limit": "as n grows c tends to {c:.3g}",
 }
 _SENTENCES = _GROUNDS | _RESERVATIONS | _FACTS
+_NO_FOOTNOTE = (
+    *("within", "straddles", "exponential_wins", "no_exponent", "no_such_exponent", "steady", "noisy_drift"),
+    *("capped", *_FACTS),
+)
+"""A table's own numbers show these, or they matter only to whoever runs the study."""
 
 
 def size(n: float) -> str:
@@ -139,21 +145,26 @@ class _Formatter(Formatter):
         return _FORMATS[format_spec](value) if format_spec in _FORMATS else format(value, format_spec)
 
 
-def _clause(remark: Remark) -> str:
+def _clause(remark: Remark, advice: bool) -> str:
     template = _SENTENCES[remark["code"]] + ", so it levels off at about {limit:.2g}" * ("limit" in remark)
     remedy = "{times:rough} times the replicates" if "times" in remark else "`precision: {precision:rough}`"
     for name, phrase in (_PHRASES | {"{remedy}": remedy}).items():
         template = template.replace(name, phrase)
-    return _Formatter().format(template, **remark)
+    return _Formatter().format(template.replace("|", "") if advice else template.partition("|")[0], **remark)
 
 
-def reason(remarks: Sequence[Remark]) -> str:
-    text = "; ".join(map(_clause, remarks))
+def reason(remarks: Sequence[Remark], advice: bool = True) -> str:
+    text = "; ".join(_clause(remark, advice) for remark in remarks)
     return text and f"{text[0].upper()}{text[1:].rstrip('.')}."
 
 
 def sentence(remark: Remark) -> str:
     return reason([remark])
+
+
+def footnotes(remarks: Sequence[Remark]) -> list[str]:
+    """For a paper: a sentence, with no advice, for each remark that a reader of the table needs."""
+    return [reason([remark], advice=False) for remark in remarks if remark["code"] not in _NO_FOOTNOTE]
 
 
 def reservations(remarks: Sequence[Remark]) -> list[Remark]:
