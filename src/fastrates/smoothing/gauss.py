@@ -17,7 +17,7 @@ from fastrates.arrays import Floats
 from fastrates.smoothing.accuracy import EPSILON, FLOATS_AT_ONCE, Transform, Transformed
 from fastrates.smoothing.binning import Binning, sorted_table
 from fastrates.smoothing.lowrank import Factors, chebyshev, expected_rank, factorise
-from fastrates.smoothing.plan import MAX_BIN_FLOATS, point_nanoseconds, rounded
+from fastrates.smoothing.plan import MAX_BIN_FLOATS, SLOWDOWN, point_nanoseconds, rounded
 from fastrates.smoothing.summand import Pieces, QueryWindows, Summand, batch_size
 from fastrates.smoothing.window import MOST_BINNED_FEATURES, Integers, monomials
 
@@ -37,7 +37,7 @@ def plan_gauss(windows: QueryWindows, batch: Pieces, low: Floats, high: Floats) 
     """
     summand, bandwidth, cut, queries, *_ = windows
     n, m = batch_size(batch), len(queries)
-    scanning = n * m * point_nanoseconds(summand)
+    scanning = n * m * SLOWDOWN * point_nanoseconds(summand)
     worthwhile = 2 * LEAST_NANOSECONDS * (summand.d - 1) ** 2
     if scanning < worthwhile or not 1 < summand.d <= MOST_BINNED_FEATURES:
         return None

@@ -197,7 +197,8 @@ def _emit_pass(
         def row(j: int) -> Lanes:
             return Lanes(builder, builder.load(table(j, i), typ=vector, align=8))
 
-        left = builder.load(remaining)
+        # Counting down in a vector is faster, but takes a register, which only AVX-512 has to spare.
+        left = builder.load(remaining) if width == 8 else spread(builder.sub(stop, i))
         builder.store(builder.sub(left, indices(width)), remaining)
         live = Lanes(builder, builder.icmp_signed(">", left, indices(list(range(width)))))
         for k, term in formula(row, [row(j) - x for j, x in enumerate(query)], h, live):

@@ -13,6 +13,7 @@ import numpy as np
 
 from fastrates.arrays import Floats
 from fastrates.smoothing.binning import Binning
+from fastrates.smoothing.lanes import WIDTH
 from fastrates.smoothing.summand import Summand
 from fastrates.smoothing.terms import SERIES_DEGREE, moment_exponents
 from fastrates.smoothing.window import MOST_BINNED_FEATURES, Integers
@@ -21,6 +22,8 @@ MAX_UNROLLED = 250
 """More terms than this take too long to compile."""
 STREAM_BATCHES = 8
 """How many batches to plan for, when all that is known is that more will come."""
+SLOWDOWN = 8 / WIDTH
+"""Narrower vectors slow a whole sweep by about this factor, and the other steps of a transform far less."""
 MAX_BINS = 1 << 20
 MAX_BIN_FLOATS = 1 << 23
 

@@ -17,7 +17,7 @@ from fastrates.compiled import kernel
 from fastrates.smoothing.accuracy import EPSILON, FLOATS_AT_ONCE, Transform, Transformed
 from fastrates.smoothing.binning import Binning, sorted_table
 from fastrates.smoothing.lanes import PADDING, summation
-from fastrates.smoothing.plan import MAX_BIN_FLOATS, plan_binning, point_nanoseconds, usable_moments
+from fastrates.smoothing.plan import MAX_BIN_FLOATS, SLOWDOWN, plan_binning, point_nanoseconds, usable_moments
 from fastrates.smoothing.summand import Pieces, QueryWindows, Summand
 from fastrates.smoothing.terms import MomentTerms, ScaledPointTerms, SingleBinTerms, moment_exponents
 from fastrates.smoothing.window import Integers
@@ -33,7 +33,7 @@ def plan_sliding(windows: QueryWindows, n: int, low: Floats, high: Floats, more:
     d, m = summand.d, len(queries)
     if m < LEAST_QUERIES or not (moments := len(usable_moments(summand))):
         return None
-    sweeping = plan_binning(summand, low, high, bandwidth, cut, n, m, more).nanoseconds
+    sweeping = SLOWDOWN * plan_binning(summand, low, high, bandwidth, cut, n, m, more).nanoseconds
     first, last = windows.limits
     low, high = np.clip(first, low - bandwidth, low), np.clip(last, high, high + bandwidth)
     spans = (high - low) / bandwidth
@@ -43,7 +43,7 @@ def plan_sliding(windows: QueryWindows, n: int, low: Floats, high: Floats, more:
     clear = 1 - 1 / spans
     bins, cover = (spans * FINENESS[:, None] + 1).prod(axis=1), 1 - clear**2
     shell = cover.prod() * (2 * np.maximum(clear, 0.1) / cover / spans).sum() / FINENESS
-    point, runs = point_nanoseconds(summand), 2 * d * (2 * FINENESS) ** max(d - 2, 0)
+    point, runs = SLOWDOWN * point_nanoseconds(summand), 2 * d * (2 * FINENESS) ** max(d - 2, 0)
     per_query = 0.8 * n * shell * point + runs * (2 + 4 * point) + 0.6 * moments + 20
     per_bin = moments * (3 + 1.5 * d + 16 * (d == 1))
     costs = 5e5 + m * per_query + n * (0.03 * moments + 5 * d) + bins * per_bin
