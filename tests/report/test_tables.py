@@ -114,6 +114,7 @@ def test_a_table_for_a_paper_spells_names_out_and_defines_its_terms():
         "Drift is",
         "An oracle takes",
         "positive limit",
+        "The noise stays",
     ):
         assert words in latex
 

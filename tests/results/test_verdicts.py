@@ -6,7 +6,7 @@ from invented import OWN, SIZES, excess, invented, values_of
 from studying import dataset_of
 
 from fastrates import fit_rates
-from fastrates.results.wording import footnotes, reservations
+from fastrates.results.wording import footnotes
 
 FLATTERING = "agrees", "preasymptotic", "faster"
 LP = "local_polynomial"
@@ -160,7 +160,7 @@ def test_an_exponential_rate_must_beat_a_power_law_and_keep_falling():
 
     fast = judged(lambda n: np.exp(-n / 1000))
     assert (fast.verdict, fast.model, fast.rate) == ("agrees", "exponential", pytest.approx(1e-3, rel=0.01))
-    assert np.isnan(fast.theory) and not reservations(fast.remarks)
+    assert np.isnan(fast.theory) and not footnotes(fast.remarks)
     assert judged(lambda n: 1 / n).verdict == "slower"
     assert judged(lambda n: np.exp(-n / 1000) + 1e-15).verdict not in FLATTERING
     # Here the exponential fits a little better, but within the noise.

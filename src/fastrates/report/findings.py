@@ -8,9 +8,9 @@ import numpy as np
 
 from fastrates.report.subject import Subject, own_cell
 from fastrates.report.tabulated_pairs import ratio_texts
-from fastrates.report.wording import limit_text, listed, measured, rate, significant, spelled
+from fastrates.report.wording import limit_text, listed, measured, rate, spelled
 from fastrates.results.series import Series
-from fastrates.results.wording import VERDICTS, reservations, sentence
+from fastrates.results.wording import VERDICTS, footnotes
 
 MOST_NAMED = 6
 """A study of more rows has its verdicts counted, and only those that go against the theory are named."""
@@ -43,7 +43,7 @@ def findings(subject: Subject) -> Iterator[str]:
         against = [one for one in series if subject.record(one)["verdict"] in _AGAINST]
         series = [*filter(subject.oracle_of, series), *(one for one in against if not subject.oracle_of(one))]
     for one in series[:MOST_NAMED]:
-        yield " ".join([_of_row(subject, one), *map(sentence, reservations(subject.record(one)["remarks"]))])
+        yield " ".join([_of_row(subject, one), *footnotes(subject.record(one)["remarks"])])
     yield from _of_pairs(subject)
 
 
@@ -55,8 +55,7 @@ def _of_row(subject: Subject, series: Series) -> str:
     record, means = subject.record(series), series.means("excess_risk")
     whose = f"The excess risk of {subject.name(series)}{_where(subject, series)}"
     if record["verdict"] == "levels_off":
-        limit = f" at about {significant(record['limit'], 2)}" * (record["limit"] > 0)
-        return f"{whose} levels off{limit}."
+        return f"{whose} does not tend to zero."
     if isnan(record["rate"]):
         if not len(known := np.flatnonzero(means.count)):
             return f"{whose} has no results."

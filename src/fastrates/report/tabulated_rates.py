@@ -19,7 +19,7 @@ from fastrates.report.wording import (
     spelled,
 )
 from fastrates.results.series import Series
-from fastrates.results.wording import SOURCES, VERDICTS, reason, reservations, sentence
+from fastrates.results.wording import SOURCES, VERDICTS, footnotes, reason
 
 _FORMS = {"power": "γ in a fit of n^−γ", "exponential": "c in a fit of exp(−cn)"}
 DRIFT = "Drift is the rate on the upper half of the sample sizes less that on the lower half."
@@ -60,8 +60,8 @@ def tabulate_rates(subject: Subject, metric: str = "excess_risk") -> Table:
     counts = {count for series in subject.series for count in series.means(metric).count if count}
     replicates = "at least {} replicates" if len(counts) > 1 else "{} replicates"
     for column, phrase in (("n", "n = {}"), ("replicates", replicates)):
-        if len(values := table.distinct(column)) == 1:
-            table = replace(table.without(column), extent=f"{table.extent}; {phrase.format(*values)}")
+        if len(texts := table.distinct(column)) == 1:
+            table = replace(table.without(column), extent=f"{table.extent}; {phrase.format(*texts)}")
     return table
 
 
@@ -69,7 +69,7 @@ def tabulate_rates_for_paper(subject: Subject) -> Table:
     series, lines = [one for one in subject.series if not one.skipped], []
     for one, record in zip(series, records := [subject.record(one) for one in series], strict=True):
         values = _rate_values(record) | {"verdict": spelled(record["verdict"])}
-        notes = tuple(sentence(r) for r in reservations(record["remarks"]) if r["code"] != "capped")
+        notes = tuple(footnotes(record["remarks"]))
         lines.append(Line({"estimator": subject.name(one)}, axis_cells(subject, one), values, notes))
     table = trimmed_table(subject, "Rates of the excess risk", lines)
     terms = [*_rate_terms(subject, table, records), *shared_terms(subject, series)]

@@ -6,7 +6,7 @@ from fastrates.report.subject import Subject, own_cell
 from fastrates.report.table import Line, Table
 from fastrates.report.wording import MISSING, SYMBOLS, Record, listed, size_range
 from fastrates.results.series import Series
-from fastrates.results.wording import sentence
+from fastrates.results.wording import footnotes
 
 _ON_MEANS = ("self_check", "few_carry", "warnings", "partial", "oracle_edge")
 
@@ -70,4 +70,6 @@ def fitted_over(records: Sequence[Record]) -> str:
 def notes_on_means(subject: Subject, series: Series, n: int) -> list[str]:
     """The remarks that bear on a row's mean risk at this n, whatever its rate."""
     remarks = subject.record(series)["remarks"]
-    return [sentence(remark) for remark in remarks if remark["code"] in _ON_MEANS and remark.get("n", 0) <= n]
+    return footnotes(
+        [remark for remark in remarks if remark["code"] in _ON_MEANS and remark.get("n", 0) <= n]
+    )

@@ -158,15 +158,6 @@ def reason(remarks: Sequence[Remark], advice: bool = True) -> str:
     return text and f"{text[0].upper()}{text[1:].rstrip('.')}."
 
 
-def sentence(remark: Remark) -> str:
-    return reason([remark])
-
-
 def footnotes(remarks: Sequence[Remark]) -> list[str]:
     """For a paper: a sentence, with no advice, for each remark that a reader of the table needs."""
     return [reason([remark], advice=False) for remark in remarks if remark["code"] not in _NO_FOOTNOTE]
-
-
-def reservations(remarks: Sequence[Remark]) -> list[Remark]:
-    """The remarks that could change how a reader takes the verdict."""
-    return [remark for remark in remarks if remark["code"] in _RESERVATIONS]
