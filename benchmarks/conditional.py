@@ -23,7 +23,7 @@ STUDIES = {
     "fast, β = 1": LINE | {"beta": 1},
     "fast, β = 2": LINE | {"beta": 2},
     "super-fast": LINE | {"alpha": 2, "beta": 3, "d": 2, "n": {"from": 2**10, "to": 2**20, "points": 6}},
-    "margin (1, 2, 3)": LINE | {"beta": 2, "d": 3},
+    "margin (1, 2, 3)": LINE | {"beta": 2, "d": 3, "n": {"from": 2**10, "to": 2**18, "points": 5}},
     "knn, gaussian, d = 1": NEIGHBOURS | {"d": 1},
     "knn, gaussian, d = 2": NEIGHBOURS | {"d": 2},
 }
@@ -63,7 +63,7 @@ def _gain(job: Job) -> float:
 
 
 def conditional_on_shipped_studies() -> Rows:
-    """The least gain in CPU time × variance of a study's linear rules, at its first n and its last to 2^14."""
+    """The least gain in CPU time × variance of a study's linear rules, at its first n and last to 2^14."""
     for file in [ROOT / "config.yaml", *sorted((ROOT / "studies").glob("*.yaml"))]:
         for grid in load_project(file).grids:
             gains = {}

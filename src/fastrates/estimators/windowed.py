@@ -102,9 +102,9 @@ class WindowFit(Rule):
         return replace(self, bandwidth=float(np.max(self.bandwidth)) / length_scale)
 
     def _covered(self, d: int, gaussian_reach: float) -> float:
-        """The share of the unit cube within reach of a query."""
-        reach = gaussian_reach if self.kernel == "gaussian" else 1
-        return min(1.0, 2 * reach * max(self.window(d).bandwidth)) ** d
+        """The mean share of the unit cube within reach of a query."""
+        reach = max(self.window(d).bandwidth) * (gaussian_reach if self.kernel == "gaussian" else 1)
+        return (1 - max(0.0, 1 - reach) ** 2) ** d
 
     def seconds(self, n: int, d: int, queries: int) -> float:
         gaussian = self.kernel == "gaussian" and d > 1  # in one dimension it has cell moments too

@@ -13,7 +13,7 @@ from fastrates.compiled import kernel
 from fastrates.smoothing.window import Integers
 
 ENUMERATED = 12
-GRID = 512
+GRID = 256
 """The steps of the coarsest grid up to the threshold. A typical weight has at least LEAST_STEPS."""
 LEAST_STEPS = 12
 LARGEST_GRID = 1 << 18

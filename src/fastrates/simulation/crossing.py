@@ -17,14 +17,28 @@ from fastrates.smoothing.window import Integers
 
 THRESHOLD = 0.5 - 1e-11
 """A tie is class 1, whichever way it is rounded."""
-RELATIVE = 3e-4
-"""The error that any one chance may have, as a share of it."""
-NEGLIGIBLE = 1e-6
-"""An error may be larger if it is below this share of the whole risk."""
 SHORT = 64
 """Up to so many terms, a convolution is cheaper than a saddlepoint."""
-GRIDS = (1, RELATIVE), (6, 2e-3), (36, 2e-3)
-"""Each finer grid, and the relative error that calls for it. Errors of a grid average over queries."""
+FINER_GRIDS = 6, 36
+
+
+class Tolerance(NamedTuple):
+    """An error will do if it is within a share of its own chance, or else within a share of the whole."""
+
+    of_chance: float
+    of_whole: float
+
+    def exceeded(self, chances: Floats, errors: Floats, stakes: Floats, wholes: Floats) -> NDArray[np.bool_]:
+        """A row of `stakes` is what a mistake at each query adds to the whole risk, or disagreement."""
+        risk, disagreement = stakes * errors > self.of_whole * wholes[:, None]
+        return (risk | disagreement) & (errors > self.of_chance * chances)
+
+
+SKIPPING = Tolerance(0, 1e-6)
+SERIES = Tolerance(3e-4, 1e-5)
+ROUNDING = Tolerance(2e-3, 1e-4)
+SURVIVING = 0.2
+"""The errors of a grid take either sign, so only about this share of them is left in a sum over queries."""
 
 
 class Sums(NamedTuple):
@@ -53,36 +67,27 @@ class Crossings(NamedTuple):
         )
 
 
-def matters(errors: Floats, stakes: Floats, totals: Floats) -> NDArray[np.bool_]:
-    """Which errors in the chances of a mistake are not negligible beside the risk or the disagreement.
-
-    A row of `stakes` is what a mistake at each query adds to one of those two `totals`.
-    """
-    risk, disagreement = stakes * errors > NEGLIGIBLE * totals[:, None]
-    return risk | disagreement
-
-
 def _chances(sums: Sums, stakes: Floats, elsewhere: Floats) -> tuple[Floats, Floats]:
-    """Each chance and its error. `elsewhere` is the part of the totals that other queries bring."""
+    """Each chance and its error. `elsewhere` is the risk and the disagreement at other queries."""
     terms, gaps = (sums.starts, sums.weights, sums.eta), THRESHOLD - sums.means
     chances, errors, cumulants = series(terms, sums.multiplicity, gaps, THRESHOLD)
-    fresh = np.ones(len(gaps), dtype=np.bool_)
+    whole, fresh, surviving = sums.multiplicity == 1, np.ones(len(gaps), dtype=np.bool_), np.ones(len(gaps))
 
-    def rough(tolerance: float = RELATIVE) -> NDArray[np.bool_]:
-        return (errors > tolerance * chances) & matters(errors, stakes, elsewhere + stakes @ chances)
+    def rough(tolerance: Tolerance) -> NDArray[np.bool_]:
+        return tolerance.exceeded(chances, errors, stakes, elsewhere + stakes @ chances)
 
     # Better chances may lower the risk, and so make further errors matter.
-    while (chosen := rough() & fresh).any():
+    while (chosen := rough(SERIES) & fresh).any():
         fresh &= ~chosen
-        whole = sums.multiplicity == 1
         (rows,) = (chosen & ((np.diff(sums.starts) > SHORT) | ~whole)).nonzero()
         if len(rows):
             chance, error = tilted_series(terms, sums.multiplicity, gaps, THRESHOLD, cumulants, rows)
             better = error < errors[rows]
             chances[rows[better]], errors[rows[better]] = chance[better], error[better]
-        for fineness, tolerance in GRIDS:
-            (rows,) = (chosen & whole & rough(tolerance)).nonzero()
+        for fineness in (1, *FINER_GRIDS):
+            (rows,) = (chosen & whole & rough(SERIES if fineness == 1 else ROUNDING)).nonzero()
             if not len(rows):
                 break
             chances[rows], errors[rows] = convolved(*terms, gaps, rows, fineness)
-    return chances, errors
+            surviving[rows] = SURVIVING
+    return chances, errors * surviving

@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from fastrates.arrays import Floats
 from fastrates.estimators.windowed import Totals, WindowFit
 from fastrates.simulation.conditional import stakes_of
-from fastrates.simulation.crossing import THRESHOLD, Crossings, Sums, matters
+from fastrates.simulation.crossing import SKIPPING, THRESHOLD, Crossings, Sums
 from fastrates.simulation.streams import CHUNK, Replicate, chunk_count
 from fastrates.simulation.window_terms import Terms, Windows, joined, no_terms, window_terms
 from fastrates.smoothing.sums import CUTS
@@ -25,9 +25,12 @@ from fastrates.smoothing.window import Integers, Window
 # Effective sizes 1/Σℓ², for a risk in proportion to the variance of η̂. A steeper risk gets more.
 POOLED = 2**16
 """The second pass reads the sample until a window holds this."""
-TAKEN = 256
+TAKEN = 72
 """A query with an average share of the risk takes this of them. Each takes its own, so the noise averages."""
-LEAST_TAKEN = 64
+LEAST_TAKEN = 40
+LEAST_THINNED = 256
+BIAS = 0.07
+"""The relative bias of a variance from a plain subsample, times its effective size. An even one has less."""
 GROUP_TERMS = 2**20
 """The terms that are collected at once, for each of the first four chunks that must be read to find them."""
 
@@ -38,6 +41,8 @@ class Group(NamedTuple):
     queries: Integers
     chunks: Floats
     """How many chunks it reads."""
+    bias: Floats
+    """The relative error that a subsample leaves in the mean of its chance, or 0 for a whole window."""
     windows: Windows
 
 
@@ -57,11 +62,11 @@ class Survey:
         self.bounds, stakes = np.exp(-z * z / 2), stakes_of(g, masses)
         # The normal tail at 2z errs on the low side, and so skips too few queries rather than too many.
         low = np.where((self.means > THRESHOLD) == (g > 0), np.square(self.bounds**2) / (2 + 5 * z), 0.5)
-        needed = matters(self.bounds, stakes, stakes @ low)
+        needed = SKIPPING.exceeded(low, self.bounds, stakes, stakes @ low)
 
         centres = rule.centres(queries, seed)
         self.leaders = _leaders(needed, empty, None if centres is queries else centres)
-        self.stakes = np.array([np.bincount(self.leaders, row * needed, len(g)) for row in stakes])
+        self.stakes = np.array([np.bincount(self.leaders, row * needed, len(g)) for row in stakes], float)
         leading = needed & (self.leaders == np.arange(len(g)))
         (self.empty,), (rows,) = (leading & empty).nonzero(), (leading & ~empty).nonzero()
         self.groups: list[Group] = []
@@ -72,21 +77,25 @@ class Survey:
         order = reach.argsort(kind="stable")
         rows, reach = rows[order], reach[order]
         risks = self.stakes[0, rows] * self.bounds[rows] / (1 + z[rows])
-        chunks, strides = _thinning(self.n, 1 / squares[rows], z[rows], risks)
+        chunks, strides = _thinning(self.n, 1 / squares[rows], z[rows], risks, masses @ (1 - 4 * g * g))
         points = np.minimum(np.maximum(heights[rows], 1) * _points_per_height(self.window, reach[0]), self.n)
-        points *= np.minimum(chunks * CHUNK / self.n, 1) / strides
+        share = np.minimum(chunks * CHUNK / self.n, 1) / strides
+        points *= share
+        bias = BIAS * (1 - share) * (1 - 0.9 / chunks) * squares[rows] / share * (1 + z[rows] ** 2) / 2
         phases = seed / 2**32 + np.arange(len(rows)) * (5**0.5 - 1) / 2
         windows = centres[rows], coefficients[rows], reach, strides, phases, points / chunks
         group = (points.cumsum() - points) // (GROUP_TERMS * min(chunk_count(self.n), 4))
         edges = [0, *(group[1:] != group[:-1]).nonzero()[0] + 1, len(rows)]
         for part in map(slice, edges, edges[1:]):
-            self.groups.append(Group(rows[part], chunks[part], Windows(*(array[part] for array in windows))))
+            self.groups.append(
+                Group(rows[part], chunks[part], bias[part], Windows(*(array[part] for array in windows)))
+            )
 
     def terms(self, group: int, replicate: Replicate, numbers: range) -> Terms:
         """The second pass over some chunks, for one group."""
         if not self.groups:
             return no_terms(0)
-        _, chunks, windows = self.groups[group]
+        _, chunks, _, windows = self.groups[group]
         parts = [no_terms(len(chunks))]
         for number in range(numbers.start, min(numbers.stop, int(chunks.max()))):
             X, responses = replicate.chunk(number)
@@ -108,10 +117,10 @@ class Survey:
             sums = Sums(np.append(0, counts.cumsum()), weights, eta, self.means[rows], multiplicity)
             found.settle(rows, sums, self.stakes)
 
-        for (rows, chunks, windows), terms in zip(self.groups, collected, strict=False):
-            whole = (windows.strides == 1) & (chunks * CHUNK >= self.n)
-            multiplicity = np.where(whole, 1, windows.coefficients[:, 0] / np.maximum(terms.norms, 1e-300))
+        for (rows, _, bias, windows), terms in zip(self.groups, collected, strict=False):
+            multiplicity = np.where(bias > 0, windows.coefficients[:, 0] / np.maximum(terms.norms, 1e-300), 1)
             settle(rows, terms.counts, terms.weights, terms.eta, multiplicity)
+            found.errors[rows] += bias * found.chances[rows]
         if len(self.empty):
             # An empty window answers with the mean of all the labels, for which the first chunk stands.
             eta = replicate.chunk(0)[1][:, 1]
@@ -133,14 +142,20 @@ def _leaders(needed: NDArray[np.bool_], empty: NDArray[np.bool_], centres: Float
     return leaders
 
 
-def _thinning(n: int, sizes: Floats, z: Floats, risks: Floats) -> tuple[Floats, Floats]:
-    """How many chunks each window reads, and one point in how many it takes from them."""
+def _thinning(n: int, sizes: Floats, z: Floats, risks: Floats, noise: float) -> tuple[Floats, Floats]:
+    """How many chunks each window reads, and one point in how many it takes from them.
+
+    `noise` is the mean of 4η(1 − η). Where it is small, z is too low and few points hold most of a variance.
+    """
     shares = (risks + 1e-300) / (risks + 1e-300).sum()
     steepness = max(1.0, shares @ z**2 / 2)  # d log risk / d log variance
     chunks = np.ceil(np.minimum(POOLED * steepness**2 / sizes, 1) * n / CHUNK)
-    taken = np.maximum(TAKEN * steepness * np.sqrt(shares * len(shares)), LEAST_TAKEN)
+    taken = np.maximum(
+        TAKEN * steepness / max(noise, 0.1) * np.sqrt(shares * max(len(shares), 300)), LEAST_TAKEN
+    )
+    taken *= np.sqrt(np.minimum(chunks, 36))  # the few points from each of many chunks lie less evenly
     strides = sizes * np.minimum(chunks * CHUNK / n, 1) / taken
-    return chunks, np.where(strides < 2, 1.0, strides)
+    return chunks, np.where((strides < 2) | (sizes < LEAST_THINNED), 1.0, strides)
 
 
 def _reach(window: Window, heights: Floats) -> Floats:

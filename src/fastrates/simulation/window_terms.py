@@ -5,7 +5,6 @@ coefficients S⁻¹e₀. A large window takes every so-manyth point of the sorte
 subsample evenly over it.
 """
 
-import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache, partial
@@ -71,8 +70,9 @@ def window_terms(window: Window, windows: Windows, X: Floats, eta: Floats) -> Te
     from fastrates.smoothing.binning import Binning, sorted_table, window_runs
 
     bandwidth = np.array(window.bandwidth)
-    binning = Binning(*_bins(windows, bandwidth, len(X)))
-    table, starts, _ = sorted_table(binning, [[np.ascontiguousarray(X.T), eta[None]]])
+    coordinates = np.ascontiguousarray(X.T)
+    binning = Binning(*_bins(windows, bandwidth, coordinates))
+    table, starts, _ = sorted_table(binning, [[coordinates, eta[None]]])
 
     gaussian = window.kernel == "gaussian"
     spherical = gaussian or window.kernel_form == "spherical"
@@ -95,16 +95,19 @@ def window_terms(window: Window, windows: Windows, X: Floats, eta: Floats) -> Te
         room *= 4
 
 
-def _bins(windows: Windows, bandwidth: Floats, size: int) -> tuple[Floats, Floats, Integers, Integers]:
-    """Bins over the windows: fine along the lines, and with some tens of taken points in each line."""
+def _bins(
+    windows: Windows, bandwidth: Floats, coordinates: Floats
+) -> tuple[Floats, Floats, Integers, Integers]:
+    """Bins over the windows: fine along the lines, and with a few taken points in each line."""
     columns, widest = np.ascontiguousarray(windows.centres.T), windows.reach[-1] * bandwidth
-    low = columns.min(axis=1) - widest
-    extent = columns.max(axis=1) + widest - low
-    spans = extent / (windows.reach[0] * bandwidth)
+    low = np.maximum(columns.min(axis=1) - widest, coordinates.min(axis=1))
+    high = np.minimum(columns.max(axis=1) + widest, coordinates.max(axis=1))
+    extent, size = np.maximum(high - low, bandwidth / 1000) * (1 + 1e-9), coordinates.shape[1]
+    spans = np.maximum(extent / (windows.reach[0] * bandwidth), 2)
     axes = spans.argsort(kind="stable")
     binned = axes[-BINNED_AXES:]
-    lines = windows.expected.mean() / 16
-    across = min(max(lines ** (1 / max(len(binned) - 1, 1)) / 2, 1), 8)
+    lines = windows.expected.mean() / 3
+    across = min(max(lines ** (1 / max(len(binned) - 1, 1)) / 2, 1), 12)
     shape = np.ones(len(low))
     shape[binned] = np.minimum(spans[binned] * across, size)
     shape[axes[-1]] *= 8
@@ -179,12 +182,11 @@ def _weigh(
             size = 0
             while size < TILE and run < ends[q + 1]:
                 start, length = runs[run, 0], runs[run, 1] - runs[run, 0]
-                count = min(max(math.ceil((length - position) / stride), 0), TILE - size)
-                for i in range(count):
-                    taken[np.uint64(size + i)] = start + min(int(position + i * stride), length - 1)
-                size, position = size + count, position + count * stride
-                if size < TILE:
-                    run, position = run + 1, max(position - length, 0.0)
+                while position < length and size < TILE:
+                    taken[np.uint64(size)] = start + int(position)
+                    size, position = size + 1, position + stride
+                if position >= length:
+                    run, position = run + 1, position - length
             if used + size >= len(weights):
                 return len(weights)
 
