@@ -12,7 +12,7 @@ from itertools import product
 import numpy as np
 from timing import Rows, seconds
 
-from fastrates import LocalPolynomialClassifier, LocalPolynomialRegressor
+from fastrates import LocalPolynomialRegressor
 from fastrates.arrays import Floats
 from fastrates.smoothing.window import MAX_COEFFICIENTS
 
@@ -108,17 +108,6 @@ def gaussian_tails() -> Rows:
         yield {"d": d} | times
 
 
-def selection() -> Rows:
-    """Seconds to fit a classifier with a cross-validated bandwidth."""
-    cases = [(n, d, "epanechnikov") for n, d in product((1e2, 1e3, 1e4, 1e5, 1e6), (1, 2, 3))]
-    cases += [(1e7, 1, "epanechnikov"), (1e4, 10, "epanechnikov"), (1e6, 1, "gaussian"), (1e5, 3, "gaussian")]
-    cases += [(n, 4, "epanechnikov") for n in (1e4, 1e5, 1e6)]
-    for n, d, kernel in cases:
-        X = cube(n, d)
-        fit = partial(LocalPolynomialClassifier(kernel=kernel).fit, X, labels(X))
-        yield {"n": n, "d": d, "kernel": kernel, "s": seconds(fit)}
-
-
 def compilation() -> Rows:
     """Seconds for the first fit and prediction of a process, with an empty cache and then with a full one."""
     cases = [(3, "", 100), (2, "0.2, 3", 10_000), (3, "0.4, 1", 10_000), (5, "0.3, 2", 100), (13, "0.9", 100)]
@@ -138,6 +127,5 @@ SECTIONS = [
     clusters,
     at_every_point,
     gaussian_tails,
-    selection,
     compilation,
 ]

@@ -1,4 +1,4 @@
-"""Window sums of a sample that arrives in chunks, exactly and in memory that does not grow with it.
+"""Window sums of a sample that arrives in chunks, exact to rounding and in memory that does not grow with it.
 
 The Gaussian kernel has no edge. It is cut where the weight beyond, however the points lie, is below the
 rounding of an ordinary window's total. A query whose total turns out too small for that is done again uncut.

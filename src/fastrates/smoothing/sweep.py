@@ -148,16 +148,8 @@ class _Sweep:
             if of_bins and self.group:
                 whole = whole.grouped(self.group, self.size)
             bounds, ends = whole if of_bins else edge
-            add(
-                table,
-                self.queries[block],
-                bandwidth,
-                bounds,
-                ends[:-1],
-                ends[1:],
-                self.rows[block],
-                self.sums,
-            )
+            queries, rows = self.queries[block], self.rows[block]
+            add(table, queries, bandwidth, bounds, ends[:-1], ends[1:], rows, self.sums)
 
     def _is_crowded(self, counts: Integers, n: int) -> bool:
         """Whether most points are in a few bins, as when there is a far outlier, so that bisecting pays."""
