@@ -8,6 +8,7 @@ import argparse
 import battery
 import claims
 import conditional
+import gaussian
 import intervals
 import processor
 import replicates
@@ -17,7 +18,7 @@ from threadpoolctl import threadpool_limits
 
 import workflow
 
-MODULES = [replicates, conditional, workflow, smoothers, claims, intervals, battery]
+MODULES = [replicates, conditional, gaussian, workflow, smoothers, claims, intervals, battery]
 CHOICES = {module.__name__: module.SECTIONS for module in MODULES} | {
     section.__name__: [section] for module in MODULES for section in module.SECTIONS
 }

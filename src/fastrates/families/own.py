@@ -4,6 +4,7 @@ import pickle
 from collections.abc import Hashable
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
+from hashlib import sha256
 from math import nan
 from typing import Any
 
@@ -50,12 +51,8 @@ class OwnFamily(Family):
     @property
     def law(self) -> Hashable:
         """The user's class sees n only through its params."""
-        return (
-            self.code,
-            generation(self.code),
-            repr((self.alpha, self.beta, self.d)),
-            pickle.dumps(self.params),
-        )
+        settings = repr((self.alpha, self.beta, self.d)).encode() + pickle.dumps(self.params)
+        return generation(self.code), self.code.package, sha256(settings).digest()
 
     def g(self, X: Floats) -> Floats:
         # A copy, since an `eta` that works in place would otherwise change the sample.
