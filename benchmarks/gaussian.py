@@ -10,8 +10,15 @@ from timing import Rows, seconds
 
 from fastrates.estimators.knn import CrossValidatedNeighbours, NeighbourMean
 from fastrates.families.base import Family
+from fastrates.families.gaussian import Gaussian
 
 UNEQUAL = {"name": "gaussian", "class_1": {"mean": 1, "sd": 3}}
+
+
+class Drawn(Gaussian):
+    """Measured as a user's family is."""
+
+    pool, evaluation_design = Family.pool, Family.evaluation_design
 
 
 def gaussian_neighbours() -> Rows:
@@ -38,7 +45,9 @@ def evaluation_noise() -> Rows:
     """The error of a fit's excess risk from 512 points, over the mean risk, for `knn` at n = 16,000."""
     designs = {
         "plain draws": lambda family, rng, count: (family.sample_x(rng, count), np.full(count, 1 / count)),
-        "as your own family": Family.evaluation_design,
+        "as your own family": lambda family, rng, count: Drawn(d=family.d, n=family.n).evaluation_design(
+            rng, count
+        ),
         "gaussian": lambda family, rng, count: family.evaluation_design(rng, count),
     }
     for d in (1, 2, 5):

@@ -23,6 +23,14 @@ PARTS = {
         name: {"family": "boundary", "beta": 1, "d": 2, "estimators": name}
         for name in ("kernel", "knn", "partition", "erm")
     },
+    "gaussian": {"family": "gaussian", "d": 2, "estimators": {"name": "knn", "weights": "optimal"}},
+    "chosen k": {"estimators": {"name": "knn", "k": "cv"}},
+    "jump": {
+        "family": {"name": "jump", "kappa": 2},
+        "alpha": "inf",
+        "d": 2,
+        "estimators": {"name": "erm", "sieve": "lines"},
+    },
     "own code": {
         "family": f"{GOLDEN.with_name('frozen.py')}:Slope",
         "estimators": f"{GOLDEN.with_name('frozen.py')}:Line",

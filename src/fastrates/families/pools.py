@@ -1,9 +1,10 @@
 """Evaluation points for a distribution whose support has no known shape, chosen from a larger pool.
 
 Mistakes happen near the decision boundary and where the density is thin. So the pool is sorted into cells, by
-how thin the density is and by the size of the log odds, and each cell along a space-filling curve. The sorted
-pool is cut into strata, finely where mistakes are likely, and each stratum gives one point, drawn in
-proportion to mass. Whatever the order and the cuts, the result is unbiased for the pool's own average.
+how thin the density is and by the size of the log odds, and each cell along a space-filling curve. A point's
+score is its mass times a factor that is high where mistakes are likely. The sorted pool is cut into strata of
+equal score, and each gives one point, drawn in proportion to score and weighted by its mass over its chance.
+Whatever the order and the scores, the result is unbiased for the pool's own average.
 """
 
 from functools import cache
@@ -25,8 +26,6 @@ UNIT_MARGIN = 44
 """Classes of |log odds|, two to each doubling, and the one that starts at 1."""
 DEPTHS = 32
 """Classes of density."""
-SHARES = 0.1, 0.5, 0.1, 0.3
-"""Of the points: evenly spread, near the boundary, in thin regions, and in those with noisy labels."""
 INDEX_BITS = 23
 CURVE_BITS = 24
 
@@ -62,22 +61,17 @@ def drawn_pool(X: Floats, g: Floats) -> Pool:
 
 def choose(pool: Pool, count: int, n: int, rng: Generator) -> tuple[Floats, Floats]:
     """`count` points and their weights, for measuring a rule that was fitted to n points."""
-    depth, margin = _depths(pool), _margins(pool.log_odds)
-    # Odd depths run backwards, so that a stratum which spans two cells spans two like ones.
-    snake = np.arange(DEPTHS * MARGINS).reshape(DEPTHS, MARGINS)
-    snake[1::2] = snake[1::2, ::-1].copy()
-    cell = snake.take(depth * MARGINS + margin)
-    mass, size = (np.bincount(cell, weights, snake.size) for weights in (pool.mass, None))
-    strata = _capped(_allocation(mass[snake], n).take(snake.ravel()), size, count)
+    cell = _depths(pool) * MARGINS + _margins(pool.log_odds)
+    mass, size = (np.bincount(cell, weights, DEPTHS * MARGINS) for weights in (pool.mass, None))
+    shares = _allocation(mass.reshape(DEPTHS, MARGINS), n, pool.X.shape[1]).ravel()
+    rates = (_capped(shares, size, count) / mass.clip(1e-300)).take(cell)
 
     key = (2 * cell + (pool.log_odds > 0)) << CURVE_BITS | _curve(pool.X)
     order = np.sort(key << INDEX_BITS | np.arange(len(key))) & (2**INDEX_BITS - 1)
-    levels = pool.mass.take(order).cumsum()
-    cuts, ends = (np.concatenate([[0], part[size > 0].cumsum()]) for part in (strata, mass))
-    edges = np.interp(np.linspace(0, cuts[-1], count + 1), cuts, ends)
-    weights = np.diff(edges)
-    chosen = np.searchsorted(levels[:-1], edges[:-1] + weights * rng.random(count), side="right")
-    return pool.X[order[chosen]], weights
+    scores = (pool.mass * rates).take(order).cumsum()
+    stratum = scores[-1] / count
+    chosen = order[np.searchsorted(scores[:-1], (np.arange(count) + rng.random(count)) * stratum, "right")]
+    return pool.X[chosen], stratum / rates[chosen]
 
 
 def _margins(log_odds: Floats) -> Whole:
@@ -92,18 +86,23 @@ def _depths(pool: Pool) -> Whole:
     return (DEPTHS + np.log2(thinner) / 2).clip(0, DEPTHS - 1).astype(np.int64).take(step)
 
 
-def _allocation(mass: Floats, n: int) -> Floats:
+def _allocation(mass: Floats, n: int, d: int) -> Floats:
     """Each cell's share of the points, from its mass by depth and margin.
 
-    Every dyadic shell of mass gets alike, down to where no rule can be right: |g| below n^(−1/2), or a tail
-    that holds no sample point.
+    A density of 1/(mass further in + floor) gives every dyadic shell alike, down to the floor.
     """
     closer, thinner = mass.sum(axis=0).cumsum(), mass.sum(axis=1).cumsum()[:, None]
-    near = 1 / (closer + closer[_margins(np.array([4 / np.sqrt(n)]))] + 1e-30)
+    # The errors in η of a parametric rule and of a local one.
+    floors = closer[_margins(4 * float(n) ** np.array([-1 / 2, -2 / (4 + d)]))] + 1e-30
     thin = 1 / (thinner + 0.1 / n)
-    noisy = 1 / (4 + 2.0 ** (np.arange(MARGINS) - UNIT_MARGIN))  # 1/(4 + log odds²)
-    parts = mass, mass * near * np.sqrt(thin), mass * thin, mass * thin * noisy
-    return sum((share / part.sum() * part for share, part in zip(SHARES, parts, strict=True)), np.zeros(1))
+    parts = (
+        (0.1, mass),
+        (0.15, mass / (closer + floors[0])),
+        (0.35, mass / (closer + floors[1]) ** 2 * np.sqrt(thin)),  # its band widens where data are scarce
+        (0.2, mass * thin),
+        (0.2, mass * thin / (4 + 2.0 ** (np.arange(MARGINS) - UNIT_MARGIN))),  # 4 + log odds²
+    )
+    return np.sum([share / part.sum() * part for share, part in parts], axis=0)
 
 
 def _capped(shares: Floats, size: Floats, count: int) -> Floats:
