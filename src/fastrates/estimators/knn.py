@@ -13,14 +13,14 @@ from math import log2
 from typing import Annotated, Any, Literal
 
 import numpy as np
-from numpy.typing import NDArray
 
 from fastrates.arrays import Floats
 from fastrates.estimators.base import LocalAverage, Prediction, Rule, WholeSampleRule, plug_in
 from fastrates.estimators.local_polynomial import Bandwidth
-from fastrates.estimators.sorted_line import Line
+from fastrates.estimators.sorted_line import SortedLine
 from fastrates.estimators.tuning import PositiveTuning
 from fastrates.families.base import Family
+from fastrates.smoothing.window import Integers
 from fastrates.typed import AnyCase
 
 Weighting = Literal["uniform", "optimal"]
@@ -59,12 +59,12 @@ class NeighbourMean(WholeSampleRule):
 
     def fit_predict(self, X: Floats, y: Floats, queries: Floats, seed: int) -> Prediction:
         if X.shape[1] == 1 and self.weights == "uniform":
-            line = Line.of(X, y)
+            line = SortedLine.of(X, y)
             if (first := line.runs(queries[:, 0], self.k)) is not None:
                 return self._on_line(line, first)
         return self._in_tree(X, y, np.ascontiguousarray(queries))
 
-    def _on_line(self, line: Line, first: NDArray[np.int64]) -> Prediction:
+    def _on_line(self, line: SortedLine, first: Integers) -> Prediction:
         def weights(part: slice) -> Any:
             places = np.lib.stride_tricks.sliding_window_view(line.order, self.k)[first[part]]
             counts = np.full(len(places), self.k)
@@ -86,7 +86,10 @@ class NeighbourMean(WholeSampleRule):
         def weights(part: slice) -> Any:
             start, stop, _ = part.indices(len(queries))
             if ends[-1] == len(found.places):
-                places, values = (kept[ends[start] : ends[stop]] for kept in (found.places, found.weights))
+                places, values = (
+                    found.places[ends[start] : ends[stop]],
+                    found.weights[ends[start] : ends[stop]],
+                )
             else:
                 *_, places, values = tree.weigh(
                     queries[part], totals, ranked, radii[part], ends[stop] - ends[start]
@@ -135,11 +138,15 @@ class CrossValidatedNeighbours(WholeSampleRule):
                 return best
             reach *= 2
 
-    def left_out_errors(self, X: Floats, y: Floats, ks: NDArray[np.int64]) -> Floats:
+    def left_out_errors(self, X: Floats, y: Floats, ks: Integers) -> Floats:
         from fastrates.estimators.neighbours import Tree
 
         d = X.shape[1]
-        if d == 1 and self.weights == "uniform" and (errors := Line.of(X, y).left_out_errors(ks)) is not None:
+        if (
+            d == 1
+            and self.weights == "uniform"
+            and (errors := SortedLine.of(X, y).left_out_errors(ks)) is not None
+        ):
             return errors
         tilt = d / 2 if self.weights == "optimal" else 0
         mix = np.array([(1 + tilt) / ks, -tilt / ks ** (1 + 2 / d)])
@@ -155,7 +162,7 @@ class CrossValidatedNeighbours(WholeSampleRule):
         return NeighbourMean(n).memory(n, d, queries)
 
 
-def candidates(n: int, d: int) -> NDArray[np.int64]:
+def candidates(n: int, d: int) -> Integers:
     """Odd k, four to each doubling, below n and up to 4 times the first reach of the search."""
     most = min(n - 1, 4 * _first_reach(n, d))
     grid = np.unique(2 ** (np.arange(4 * log2(most) + 1) / 4) // 2 * 2 + 1).astype(np.int64)
@@ -171,7 +178,7 @@ def _query_seconds(n: int, d: int, k: int, ranked: bool) -> float:
     return 1e-9 * (300 + 0.3 * (d + 2) * (scanned + n / 100) + k * (12 if ranked else 3))
 
 
-def _matrix(values: Floats, places: NDArray[np.int64], counts: NDArray[np.int64], n: int) -> Any:
+def _matrix(values: Floats, places: Integers, counts: Integers, n: int) -> Any:
     from scipy.sparse import csr_array
 
     return csr_array((values, places, np.concatenate([[0], counts.cumsum()])), shape=(len(counts), n))

@@ -11,15 +11,14 @@ from functools import partial
 from typing import Any, NamedTuple, Self
 
 import numpy as np
-from numpy.typing import NDArray
 
 from fastrates.arrays import Floats
 from fastrates.compiled import jit, kernel
+from fastrates.smoothing.window import Integers
 
 LEAF_POINTS = 128
 MOST_LEVELS = 14
 
-Indices = NDArray[np.int64]
 _TREE = "f8[:, ::1], f8[::1], i8[::1], f8[:, ::1], f8[:, ::1]"
 
 
@@ -31,8 +30,8 @@ def _helper(signature: str) -> Any:
 class Found(NamedTuple):
     sums: Floats
     """For each query, the weighted sum of its neighbours' labels."""
-    counts: Indices
-    places: Indices
+    counts: Integers
+    places: Integers
     weights: Floats
     """The neighbours' places in the tree and their weights, query after query, if there was room for all."""
 
@@ -43,11 +42,11 @@ class Tree(NamedTuple):
     x: Floats
     """Shape (d, n)."""
     y: Floats
-    starts: Indices
+    starts: Integers
     lows: Floats
     highs: Floats
     """The corners of each leaf's box, of shape (d, leaves)."""
-    order: Indices
+    order: Integers
     """The place of each point in the sample."""
 
     @classmethod
@@ -70,7 +69,7 @@ class Tree(NamedTuple):
         _weigh(*self[:5], queries, totals, ranked, radii, *found)
         return found
 
-    def left_out_errors(self, ks: Indices, steps: Floats, mix: Floats) -> Floats:
+    def left_out_errors(self, ks: Integers, steps: Floats, mix: Floats) -> Floats:
         """For each k, the sum of squared errors when each label is predicted from the other points.
 
         Rank i has the weight mix[0] + mix[1]·steps[i] in the column of `mix` that belongs to k.
@@ -79,7 +78,7 @@ class Tree(NamedTuple):
 
 
 @kernel("i8[::1](f8[:, :], i8, f8[:, ::1], i8[::1])")
-def _deal(X: Floats, levels: int, x: Floats, order: Indices) -> Indices:
+def _deal(X: Floats, levels: int, x: Floats, order: Integers) -> Integers:
     """Fill `x` and `order` leaf by leaf, and return where each leaf that has points starts, and then n."""
     n, d = X.shape
     # A few points for each leaf set the cuts: a median of their widest coordinate.
@@ -141,7 +140,7 @@ def _bracket(values: Floats, k: int, spare: int) -> tuple[float, float]:
     largest = 0
     for i in range(len(bits)):
         largest = max(largest, bits[i])
-    high, attempt = np.int64(largest + 1).view(np.float64), 0
+    high, attempt = float(np.int64(largest + 1).view(np.float64)), 0
     if not high < np.inf:
         raise OverflowError("the distances between points are too large to square")
     while count > k + spare:
@@ -175,7 +174,7 @@ def _distances(x: Floats, start: int, query: Floats, squares: Floats) -> None:
     "f8[::1], i8, f8, f8[::1], f8[::1], i8[::1])"
 )
 def _find(
-    tree: tuple, query: Floats, k: int, guess: float, gaps: Floats, squares: Floats, places: Indices
+    tree: tuple, query: Floats, k: int, guess: float, gaps: Floats, squares: Floats, places: Integers
 ) -> tuple[int, float, float]:
     """Put the k nearest points, and any that tie with the last, at the start of `squares` and `places`.
 
@@ -221,7 +220,7 @@ def _find(
 
 
 @_helper("void(f8[::1], i8[::1], f8[::1], i8[::1], i8[::1])")
-def _sort(values: Floats, places: Indices, spare: Floats, spare_places: Indices, ends: Indices) -> None:
+def _sort(values: Floats, places: Integers, spare: Floats, spare_places: Integers, ends: Integers) -> None:
     """Deal the values into as many buckets, and finish by insertion, in long strides first if one is full."""
     size, low, high = len(values), np.inf, -np.inf
     for i in range(size):
@@ -265,7 +264,7 @@ def _end_of_tie(squares: Floats, first: int, count: int) -> int:
 def _weigh(
     x: Floats,
     y: Floats,
-    starts: Indices,
+    starts: Integers,
     lows: Floats,
     highs: Floats,
     queries: Floats,
@@ -273,8 +272,8 @@ def _weigh(
     ranked: bool,
     radii: Floats,
     sums: Floats,
-    counts: Indices,
-    all_places: Indices,
+    counts: Integers,
+    all_places: Integers,
     all_weights: Floats,
 ) -> None:
     n, k, written = len(y), len(totals) - 1, 0
@@ -312,10 +311,10 @@ def _weigh(
 def _left_out_errors(
     x: Floats,
     y: Floats,
-    starts: Indices,
+    starts: Integers,
     lows: Floats,
     highs: Floats,
-    ks: Indices,
+    ks: Integers,
     steps: Floats,
     mix: Floats,
 ) -> Floats:

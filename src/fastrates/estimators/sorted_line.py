@@ -3,17 +3,17 @@
 from typing import NamedTuple, Self
 
 import numpy as np
-from numpy.typing import NDArray
 
 from fastrates.arrays import Floats
+from fastrates.smoothing.window import Integers
 
 
-class Line(NamedTuple):
+class SortedLine(NamedTuple):
     x: Floats
     """Sorted, with −∞ before and ∞ after."""
     ones: Floats
     """The sum of the labels before each point, and of all."""
-    order: NDArray[np.int64]
+    order: Integers
 
     @classmethod
     def of(cls, X: Floats, y: Floats) -> Self:
@@ -21,13 +21,13 @@ class Line(NamedTuple):
         x = np.concatenate([[-np.inf], X[:, 0].take(order), [np.inf]])
         return cls(x, np.concatenate([[0], y.take(order).cumsum()]), order)
 
-    def runs(self, queries: Floats, k: int) -> NDArray[np.int64] | None:
+    def runs(self, queries: Floats, k: int) -> Integers | None:
         """Where the k nearest points to each query start, or None if any has a tie for the last place."""
         first = np.searchsorted(self.x[1 : -1 - k] + self.x[1 + k : -1], 2 * queries)
         before, left, right, after = ((self.x.take(first + step) - queries) ** 2 for step in (0, 1, k, k + 1))
         return first if (np.maximum(left, right) < np.minimum(before, after)).all() else None
 
-    def left_out_errors(self, ks: NDArray[np.int64]) -> Floats | None:
+    def left_out_errors(self, ks: Integers) -> Floats | None:
         """For each k, the sum of squared errors of the mean of k other labels. None if any tie."""
         y, errors = np.diff(self.ones), []
         for k in ks:

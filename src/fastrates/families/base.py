@@ -191,7 +191,7 @@ def _simulated_bayes_risk(family: Family) -> Estimate:
     draws, total, squares = 0, 0.0, 0.0
     while draws < BAYES_DRAWS and time.process_time() - start < BAYES_SECONDS:
         loss = 0.5 - np.abs(family.g(family.sample_x(rng, BAYES_CHUNK)))
-        draws, total, squares = draws + len(loss), total + loss.sum(), squares + loss @ loss
+        draws, total, squares = draws + len(loss), total + loss.sum(), squares + float(loss @ loss)
     return Estimate(float(total / draws), float(max(0, squares - total**2 / draws) ** 0.5 / draws))
 
 

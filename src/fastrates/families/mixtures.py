@@ -114,7 +114,7 @@ class Mixture:
 
     @cached_property
     def _whiteners(self) -> list[Floats]:
-        return [np.linalg.inv(part.root) for part in self.parts]
+        return [np.linalg.inv(part.root).astype(float) for part in self.parts]
 
     @cached_property
     def _peaks(self) -> list[float]:

@@ -13,9 +13,9 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.random import Generator
-from numpy.typing import NDArray
 
 from fastrates.arrays import Floats
+from fastrates.smoothing.window import Integers
 
 POOL_PER_POINT = 8
 LARGEST_POOL = 2**22
@@ -28,8 +28,6 @@ DEPTHS = 32
 """Classes of density."""
 INDEX_BITS = 23
 CURVE_BITS = 24
-
-Whole = NDArray[np.int64]
 
 
 class Pool(NamedTuple):
@@ -62,7 +60,7 @@ def drawn_pool(X: Floats, g: Floats) -> Pool:
 def choose(pool: Pool, count: int, n: int, rng: Generator) -> tuple[Floats, Floats]:
     """`count` points and their weights, for measuring a rule that was fitted to n points."""
     cell = _depths(pool) * MARGINS + _margins(pool.log_odds)
-    mass, size = (np.bincount(cell, weights, DEPTHS * MARGINS) for weights in (pool.mass, None))
+    mass, size = (np.bincount(cell, weights, DEPTHS * MARGINS).astype(float) for weights in (pool.mass, None))
     shares = _allocation(mass.reshape(DEPTHS, MARGINS), n, pool.X.shape[1]).ravel()
     rates = (_capped(shares, size, count) / mass.clip(1e-300)).take(cell)
 
@@ -74,12 +72,12 @@ def choose(pool: Pool, count: int, n: int, rng: Generator) -> tuple[Floats, Floa
     return pool.X[chosen], stratum / rates[chosen]
 
 
-def _margins(log_odds: Floats) -> Whole:
+def _margins(log_odds: Floats) -> Integers:
     size = np.where(log_odds == 0, np.inf, np.abs(log_odds))  # no mistake can be made where η = 1/2
     return (2 * np.log2(size) + UNIT_MARGIN).clip(0, MARGINS - 1).astype(np.int64)
 
 
-def _depths(pool: Pool) -> Whole:
+def _depths(pool: Pool) -> Integers:
     """From 0 for the thinnest points. Each class holds about three times the mass of those before it."""
     step = (4 * (pool.log_density - pool.log_density.max()) + 1023).clip(0).astype(np.int64)
     thinner = np.bincount(step, pool.mass).cumsum().clip(1e-300)
@@ -120,11 +118,11 @@ def _squeezed(X: Floats) -> Floats:
     return (x / (np.where(high > low, high - low, 1) + np.abs(x))).clip(-1 + 1e-9, 1 - 1e-9)
 
 
-def _bins(u: Floats, count: int) -> Whole:
+def _bins(u: Floats, count: int) -> Integers:
     return ((u + 1) * (count / 2)).astype(np.int64)
 
 
-def _curve(X: Floats) -> Whole:
+def _curve(X: Floats) -> Integers:
     """Each point's place on the Z-order curve through the first few coordinates."""
     u = _squeezed(X[:, :4])
     spread = _spread_bits(len(u))
@@ -132,7 +130,7 @@ def _curve(X: Floats) -> Whole:
 
 
 @cache
-def _spread_bits(axes: int) -> Whole:
-    """Whole numbers with room for the bits of the other axes between their own."""
+def _spread_bits(axes: int) -> Integers:
+    """Integers numbers with room for the bits of the other axes between their own."""
     bits = np.arange(min(12, CURVE_BITS // axes))
     return ((np.arange(2 ** len(bits))[:, None] >> bits & 1) << axes * bits).sum(axis=1)
