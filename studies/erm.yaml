@@ -53,7 +53,7 @@ studies:
     n: {from: 2^8, to: 2^16, points: 5}
     estimators: erm
 
-  # Across a gap the minimiser keeps that limit, and the plug-in rule passes it.
+  # Across a gap the minimiser keeps that limit, and a plug-in rule passes it.
   - name: beyond-the-limit
     family: {name: gap, t0: 0.2}
     alpha: inf
@@ -61,7 +61,7 @@ studies:
     d: 1
     n: [200, 400, 800, 1600]
     precision: 0.02
-    estimators: [erm, {name: local_polynomial, kernel: uniform}]
+    estimators: [erm, knn]
 
   # n^(−1/2): a jump that shrinks with n has no margin.
   - <<: *shared
