@@ -8,6 +8,7 @@ import argparse
 import battery
 import claims
 import conditional
+import defaults
 import gaussian
 import intervals
 import processor
@@ -18,7 +19,7 @@ from threadpoolctl import threadpool_limits
 
 import workflow
 
-MODULES = [replicates, conditional, gaussian, workflow, smoothers, claims, intervals, battery]
+MODULES = [replicates, conditional, gaussian, workflow, smoothers, defaults, claims, intervals, battery]
 CHOICES = {module.__name__: module.SECTIONS for module in MODULES} | {
     section.__name__: [section] for module in MODULES for section in module.SECTIONS
 }
