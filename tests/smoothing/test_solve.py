@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from naive import naive_fit, naive_sums
 from numpy.testing import assert_allclose
 
-from fastrates.smoothing.solve import local_fit
+from fastrates.smoothing.solve import local_fit, local_polynomials
 from fastrates.smoothing.sums import window_sums
 from fastrates.smoothing.window import Window
 
@@ -71,3 +71,22 @@ def test_the_paper_guard_passes_a_line_from_n_of_e_to_the_5_and_never_at_an_edge
 def test_sums_of_another_window_are_refused():
     with pytest.raises(ValueError, match="do not belong"):
         local_fit(Window((1.0,), 2), np.ones((3, 5)), 0.5, 10)
+
+
+def test_the_taper_follows_a_line_to_its_limit_and_then_holds_its_value():
+    """The limits are 10 and 40, so a line may add an inflation of 30: √30 standard deviations."""
+    X = np.array([[-1.0], [1.0]])
+    values, tapered = fit(Window((100.0,), 1, "uniform"), [[3.0], [6.0], [50.0]], X, X[:, 0], guard="taper")
+    assert_allclose(values, [3, 30**0.5, 30**0.5])
+    assert tapered.tolist() == [False, True, True]
+
+
+@settings(max_examples=40, deadline=None, derandomize=True, database=None)
+@given(seed=st.integers(0, 2**32), n=st.integers(1, 40), guard=st.sampled_from(["degree", "taper"]))
+def test_the_coefficients_and_the_weights_reproduce_the_guarded_fit(seed, n, guard):
+    rng = np.random.default_rng(seed)
+    X, y, queries, window = rng.random((n, 2)), rng.random(n), 1.3 * rng.random((9, 2)), Window((0.6, 0.6), 2)
+    sums = naive_sums(window, queries, X, y)
+    polynomials, a = local_polynomials(window, sums, 1, guard)
+    values = local_fit(window, sums, 0.0, n, guard)[0]
+    assert_allclose([polynomials[:, 0, 0], (a * sums[:, -6:]).sum(axis=1)], [values] * 2, atol=1e-6)

@@ -7,7 +7,8 @@ every lower degree, and one factorisation serves them all.
 The inflation S₀₀·(S⁻¹)₀₀ = S₀₀·Σ z_k²/D_k says how well the window determines the fit: the fit lies within
 √(inflation − 1) standard deviations of the window's mean response. It does not depend on the units of X or
 of the weights. The default guard keeps the highest degree whose inflation is at most `HEADROOM` times that
-at the corner of a uniformly filled cube.
+at the corner of a uniformly filled cube. The guard "taper" has no such step: it scales down the terms of
+each degree until they add no more inflation than that degree's limit adds to the one before.
 """
 
 import math
@@ -22,7 +23,11 @@ from fastrates.compiled import kernel, read_only
 from fastrates.smoothing.window import Integers, Window, monomials, product_places
 
 Guard = Literal["degree", "paper"]
+AnyGuard = Literal[Guard, "taper"]
 
+UNBOUNDED = (-math.inf, math.inf)
+EMPTY = 1e-280
+"""A window with no more weight than this is empty."""
 HEADROOM = 10.0
 COLLINEAR = 1e-11
 """A monomial is redundant in a window when earlier ones explain all but this share of its sum of squares."""
@@ -33,31 +38,56 @@ def local_fit(
     sums: Floats,
     mean: float | Floats,
     n: int,
-    guard: Guard = "degree",
-    span: tuple[float, float] = (-math.inf, math.inf),
+    guard: AnyGuard = "degree",
+    span: tuple[float, float] = UNBOUNDED,
 ) -> tuple[Floats, NDArray[np.bool_]]:
     """The unclipped fit at each query, and whether the guard replaced it.
 
     `mean` is the answer in an empty window. As an array with an entry for each response, it adds that axis to
     the fit. The guard "paper" answers 0 unless the least eigenvalue of S/(n·h^d·∫K) exceeds 1/log n.
-    Given the `span` of the responses, the default guard also drops a fit more than its length beyond it.
+    A fit further beyond the `span` of the responses than that is long is dropped, or by "taper" clipped.
     """
-    pairs, degrees, limits = _layout(window.d, window.degree)
-    means = np.array(mean, dtype=np.float64, ndmin=1)
-    if sums.ndim != 2 or sums.shape[1] != pairs[-1, -1] + 1 + len(means) * len(pairs):
-        raise ValueError(f"sums of shape {sums.shape} do not belong to {window}")
-    values, fell_back = np.empty((len(sums), len(means))), np.empty(len(sums), dtype=np.bool_)
+    values, fell_back, _ = _solved(window, sums, np.array(mean, dtype=np.float64, ndmin=1), guard, span, 0)
     if guard == "paper":
-        limits, span = np.full_like(limits, np.inf), (-math.inf, math.inf)
-    elif guard != "degree":
-        raise ValueError(f"guard must be 'degree' or 'paper', got {guard!r}")
-    low, high = 2 * span[0] - span[1], 2 * span[1] - span[0]
-    _solve(sums, pairs, degrees, limits, low, high, means, values, fell_back)
-    if guard == "paper":
-        smallest = np.linalg.eigvalsh(sums[:, pairs])[:, 0]
+        pairs = _layout(window.d, window.degree)[0]
+        blocks = np.array_split(sums, 1 + (len(sums) * pairs.size >> 22))
+        smallest = np.concatenate([np.linalg.eigvalsh(block[:, pairs])[:, 0] for block in blocks])
         fell_back = smallest * math.log(n) <= n * math.prod(window.bandwidth) * window.integral
         values[fell_back] = 0
     return (values if np.ndim(mean) else values[:, 0]), fell_back
+
+
+def local_polynomials(
+    window: Window, sums: Floats, responses: int, guard: AnyGuard, span: tuple[float, float] = UNBOUNDED
+) -> tuple[Floats, Floats]:
+    """The guarded polynomials, as coefficients of shape (m, responses, p), and a = S⁻¹e₀ of shape (m, p).
+
+    The fit is Σ K(u)·(a·U(u))·Y. Both are 0 in an empty window. "paper" leaves the polynomial unguarded here.
+    """
+    coefficients = _solved(window, sums, np.zeros(responses), guard, span, len(sums))[2]
+    return coefficients[:, :-1], coefficients[:, -1]
+
+
+def fit_range(span: tuple[float, float]) -> tuple[float, float]:
+    """The span of the responses, with its own length added at each end."""
+    return 2 * span[0] - span[1], 2 * span[1] - span[0]
+
+
+def _solved(
+    window: Window, sums: Floats, means: Floats, guard: AnyGuard, span: tuple[float, float], polynomials: int
+) -> tuple[Floats, NDArray[np.bool_], Floats]:
+    pairs, degrees, limits = _layout(window.d, window.degree)
+    if sums.ndim != 2 or sums.shape[1] != pairs[-1, -1] + 1 + len(means) * len(pairs):
+        raise ValueError(f"sums of shape {sums.shape} do not belong to {window}")
+    if guard == "paper":
+        limits, span = np.full_like(limits, np.inf), UNBOUNDED
+    elif guard not in ("degree", "taper"):
+        raise ValueError(f"guard must be 'degree', 'taper' or 'paper', got {guard!r}")
+    low, high = fit_range(span)
+    values, fell_back = np.empty((len(sums), len(means))), np.empty(len(sums), dtype=np.bool_)
+    coefficients = np.zeros((polynomials, len(means) + 1, len(pairs)))
+    _solve(sums, pairs, degrees, limits, guard == "taper", low, high, means, values, fell_back, coefficients)
+    return values, fell_back, coefficients
 
 
 @cache
@@ -70,30 +100,36 @@ def _layout(d: int, degree: int) -> tuple[Integers, Integers, Floats]:
     return product_places(d, degree), degrees, HEADROOM * corner
 
 
-@kernel(signature=f"void({read_only(2, 'A')}, i8[:, ::1], i8[:], f8[:], f8, f8, f8[:], f8[:, ::1], b1[:])")
+@kernel(
+    signature=f"void({read_only(2, 'A')}, i8[:, ::1], i8[:], f8[:], b1, f8, f8, f8[:], f8[:, ::1], b1[:], "
+    "f8[:, :, ::1])"
+)
 def _solve(
     sums: Floats,
     pairs: Integers,
     degrees: Integers,
     limits: Floats,
+    taper: bool,
     low: float,
     high: float,
     means: Floats,
     values: Floats,
     fell_back: NDArray[np.bool_],
+    coefficients: Floats,
 ) -> None:
     p, responses = len(pairs), len(means)
     first = pairs[-1, -1] + 1
     lower, scaled, inverse, z = np.empty((p, p)), np.empty(p), np.empty(p), np.empty(p)
     t, fit = np.empty((responses, p)), np.empty(responses)
+    shares = np.empty(degrees[-1] + 1)  # how much of each degree's terms the answer holds
     for q in range(len(sums)):
         total = sums[q, 0]
-        fell_back[q] = not total > 1e-280
+        fell_back[q] = not total > EMPTY
         if fell_back[q]:
             for r in range(responses):
                 values[q, r] = means[r]
             continue
-        inflation = 1.0
+        inflation = shares[0] = 1.0
         z[0], inverse[0] = 1.0, 1 / total
         for r in range(responses):
             t[r, 0] = sums[q, first + r * p]
@@ -118,10 +154,34 @@ def _solve(
                     entry -= lower[k, j] * t[r, j]
                 t[r, k] = entry
                 fit[r] += residual * entry * inverse[k]
-            if k == p - 1 or degrees[k + 1] > degrees[k]:
-                fell_back[q] = not inflation <= limits[degrees[k]]
+            degree = degrees[k]
+            if k < p - 1 and degrees[k + 1] == degree:
+                continue
+            if taper:
+                excess = (inflation - 1) / (limits[degree] - limits[degree - 1])
+                fell_back[q] |= not excess <= 1
+                shares[degree] = 1.0 if excess <= 1 else 1 / math.sqrt(excess) if excess < math.inf else 0.0
+                inflation = 1.0
+                for r in range(responses):
+                    if shares[degree]:
+                        values[q, r] += shares[degree] * (fit[r] - t[r, 0] / total)
+                    fit[r] = t[r, 0] / total
+                    if k == p - 1:
+                        values[q, r] = min(max(values[q, r], low), high)
+            else:
+                fell_back[q], shares[degree] = not inflation <= limits[degree], 0.0
                 for r in range(responses):
                     fell_back[q] |= not low <= fit[r] <= high
                 if not fell_back[q]:
                     for r in range(responses):
                         values[q, r] = fit[r]
+                    for j in range(degree + 1):
+                        shares[j] = 1.0
+        for r in range(responses + 1 if len(coefficients) else 0):
+            for k in range(p - 1, -1, -1):
+                if shares[degrees[k]]:
+                    coefficients[q, r, k] += (
+                        shares[degrees[k]] * inverse[k] * (t[r, k] if r < responses else z[k])
+                    )
+                    for j in range(k):
+                        coefficients[q, r, j] -= lower[k, j] * coefficients[q, r, k]
