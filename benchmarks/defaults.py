@@ -3,9 +3,11 @@
 The suite was fixed before the defaults were tuned. Add to it, but change no set to suit a result.
 """
 
+import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
+from itertools import product
 
 import numpy as np
 from scipy.special import expit, softmax
@@ -133,11 +135,9 @@ def smoother(classes: bool, n: int) -> BaseEstimator:
     return LocalPolynomialClassifier() if classes else LocalPolynomialRegressor()
 
 
-def neighbours(classes: bool, n: int, most: float = np.inf) -> BaseEstimator:
-    """Scaled features, and five-fold cross-validation over ten odd k, from 1 to about n/2 or `most`."""
-    grid = {
-        "n_neighbors": 2 * (np.geomspace(1, max(min(n / 2, most) / 2 - 8, 1), 10).astype(int) + range(10)) - 1
-    }
+def neighbours(classes: bool, n: int) -> BaseEstimator:
+    """Scaled features, and five-fold cross-validation over ten odd k, from 1 to about n/2."""
+    grid = {"n_neighbors": 2 * (np.geomspace(1, max(n / 4 - 8, 1), 10).astype(int) + range(10)) - 1}
     rule = KNeighborsClassifier() if classes else KNeighborsRegressor()
     scoring = "accuracy" if classes else "neg_mean_squared_error"
     folds = KFold(shuffle=True, random_state=0)
@@ -154,7 +154,7 @@ def errors(build: Callable[[bool, int], BaseEstimator], data: Simulated | Bundle
 
 
 def accuracy() -> Rows:
-    """Mean errors over 20 samples or folds: the excess error on simulated sets, and the whole on bundled ones."""
+    """Mean errors over 20 samples or folds. On simulated sets they are excess errors."""
     ratios = []
     for name, data in SUITE.items():
         ours, theirs = errors(smoother, data), errors(neighbours, data)
@@ -170,4 +170,30 @@ def accuracy() -> Rows:
     yield {"set": "median", "ratio": np.median(ratios)}
 
 
-SECTIONS = [accuracy]
+def timed_sample(n: int, d: int, classes: int) -> tuple[Floats, Floats]:
+    """Normal features, of which the first matters most. With 0 classes, the response is real."""
+    rng = np.random.default_rng(0)
+    X = rng.standard_normal((n, d))
+    y = np.sin(2 * X[:, 0]) + np.tanh(X.sum(axis=1) / d**0.5) + 0.5 * rng.standard_normal(n)
+    return X, y.argsort().argsort() * classes // n if classes else y
+
+
+def fit_times() -> Rows:
+    """Seconds to fit the default, and as a share of scikit-learn's grid search over k = 1, 3, …, 19."""
+    cases = [*product((100, 1000, 3000), (1, 2, 4, 8, 16, 30), (0, 2)), (3000, 2, 196), (3000, 30, 196)]
+    for n, d, classes in [*cases, (10_000, 30, 2), (100_000, 1, 0), (100_000, 3, 0)]:
+        X, y = timed_sample(n, d, classes)
+        ours = seconds(partial(smoother(bool(classes), n).fit, X, y))
+        start, rule = time.process_time(), KNeighborsClassifier() if classes else KNeighborsRegressor()
+        GridSearchCV(rule, {"n_neighbors": range(1, 20, 2)}).fit(X, y)
+        yield {"n": n, "d": d, "classes": classes, "s": ours, "share": ours / (time.process_time() - start)}
+
+
+def large_fits() -> Rows:
+    """Seconds to fit the default classifier to a million rows."""
+    for d, kernel in [(1, "epanechnikov"), (2, "epanechnikov"), (4, "epanechnikov"), (1, "gaussian")]:
+        fit = partial(LocalPolynomialClassifier(kernel=kernel).fit, *timed_sample(10**6, d, 2))
+        yield {"d": d, "kernel": kernel, "s": seconds(fit)}
+
+
+SECTIONS = [accuracy, fit_times, large_fits]

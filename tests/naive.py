@@ -1,5 +1,7 @@
 """Local polynomials straight from their definition, to check the fast engine against."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from fastrates.smoothing.window import Window, monomials
@@ -32,3 +34,22 @@ def naive_fit(window: Window, queries, X, y, weights=1.0):
         values.append(coefficients[0])
         conditions.append(singular[0] / singular[-1] if rank == basis.shape[1] else np.inf)
     return np.array(values), np.array(conditions)
+
+
+def naive_widened(tuning, query, X):
+    """The window at one query, stretched to hold `tuning.neighbors` of the distinct rows X."""
+    window, u = tuning.window, np.abs(X - query) / tuning.bandwidth
+    distances = np.sort(u.max(axis=1) if tuning.cubes else np.linalg.norm(u, axis=1))
+    if tuning.neighbors > 1:
+        stretch = distances[tuning.neighbors] * (1 - 1e-10)
+    else:
+        stretch = distances[0] + min(distances[0] - 1, 0.5)
+        window = replace(window, degree=0) if stretch > 1 else window
+    return replace(window, bandwidth=tuple(max(stretch, 1) * h for h in window.bandwidth))
+
+
+def naive_weights(window: Window, query, X, weights=1.0):
+    """The matrix whose product with y gives the coefficients of the local polynomial in u."""
+    u = (X - query) / window.bandwidth
+    root = np.sqrt(window.weights(u) * weights)
+    return np.linalg.pinv(root[:, None] * design(u, window.degree)) * root

@@ -1,10 +1,11 @@
 """Exact local polynomials as scikit-learn estimators.
 
-Fitting keeps the sample and settles the bandwidth. Predicting takes the window sums at the queries and
+Fitting keeps the sample and settles the tuning. Predicting takes the window sums at the queries and
 solves them, with the engine that the simulations use. A classifier smooths the indicator of each class.
 """
 
 from collections.abc import Sequence
+from dataclasses import asdict
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -15,12 +16,11 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import _check_sample_weight, check_array, check_is_fitted, validate_data
 
 from fastrates.arrays import Floats
-from fastrates.smoothing.blocks import map_blocks
-from fastrates.smoothing.selection import cross_validated_bandwidth
-from fastrates.smoothing.slabs import Slabs
-from fastrates.smoothing.solve import local_fit
-from fastrates.smoothing.sums import window_sums
-from fastrates.smoothing.window import Integers, Kernel, KernelForm, Window
+from fastrates.smoothing.dates import refuse_dates
+from fastrates.smoothing.holdout import Sample
+from fastrates.smoothing.selection import cross_validated
+from fastrates.smoothing.smoother import Smoother, Tuning
+from fastrates.smoothing.window import Kernel, KernelForm
 
 LARGEST = 1e300
 
@@ -29,20 +29,26 @@ class _LocalPolynomial(BaseEstimator):
     def __init__(
         self,
         bandwidth: float | Sequence[float] | Literal["cv"] = "cv",
-        degree: int = 1,
+        degree: int | None = None,
         kernel: Kernel = "epanechnikov",
-        kernel_form: KernelForm = "product",
+        kernel_form: KernelForm | None = None,
         n_jobs: int | None = None,
+        *,
+        neighbors: int | None = None,
+        guard: Literal["degree", "taper"] | None = None,
     ) -> None:
         self.bandwidth = bandwidth
         self.degree = degree
         self.kernel = kernel
         self.kernel_form = kernel_form
         self.n_jobs = n_jobs
+        self.neighbors = neighbors
+        self.guard = guard
 
     def _fit(self, X: Floats, Y: Floats, sample_weight: ArrayLike | None, probabilities: bool) -> Self:
         weights = None
         if sample_weight is not None:
+            refuse_dates(sample_weight, "sample_weight")
             weights = _check_sample_weight(sample_weight, X, dtype=np.float64, ensure_non_negative=True)
             if not 1 <= weights.max() < 2**53:
                 # A power of two brings the weights near 1 without rounding them. Counts stay as they are.
@@ -51,61 +57,71 @@ class _LocalPolynomial(BaseEstimator):
             X, Y, weights = X[kept], Y[kept], weights[kept]
         # A large common offset in the response would cost the local solves their digits.
         self._offset = 0.0 if probabilities else float(np.median(Y[:: 1 + len(Y) // 1000]))
-        X, Y = np.array(X, order="F"), np.asfortranarray(Y - self._offset)
-        low, high = X.min(axis=0), X.max(axis=0)
+        sample = Sample(np.array(X, order="F"), np.asfortranarray(Y - self._offset), weights)
+        low, high = sample.X.min(axis=0), sample.X.max(axis=0)
         if max(-low.min(), high.max()) > LARGEST:
             raise ValueError(f"X holds a value beyond ±{LARGEST:g}, where distances would overflow")
-        options = self.degree, self.kernel, self.kernel_form
-        if isinstance(self.bandwidth, str) and self.bandwidth == "cv":
-            threads = effective_n_jobs(self.n_jobs)
-            bandwidth = cross_validated_bandwidth(X, Y, *options, weights, probabilities, threads)
-        else:
-            bandwidth = _per_feature(self.bandwidth, X.shape[1])
-        self._sample = Slabs(Window(bandwidth, *options), (X, Y) if weights is None else (X, Y, weights))
+        tuning = self._tuning(sample, probabilities)
         # Below this extent, u^(2·degree) is under 1e-250, and the solve would take its monomial for zero.
-        least = np.multiply(bandwidth, 1e-125 ** (1 / self.degree) if self.degree else 0)
-        if ((low < high) & (high - low < least)).any():
-            raise ValueError(f"bandwidth {bandwidth} is so much wider than X that the powers of u underflow")
-        self._mean, self._span = np.average(Y, axis=0, weights=weights), (Y.min(), Y.max())
-        self.bandwidth_ = np.array(bandwidth)
+        least = np.multiply(tuning.window.bandwidth, 1e-125 ** (1 / tuning.degree) if tuning.degree else 0)
+        extent = (high - low)[tuning.features]
+        if ((extent > 0) & (extent < least)).any():
+            raise ValueError(
+                f"bandwidth {tuning.bandwidth} is so much wider than X that the powers of u underflow"
+            )
+        self._smoother, self.tuning_ = Smoother(sample, tuning), asdict(tuning)
+        self.bandwidth_, self.degree_ = np.array(tuning.bandwidth), tuning.degree
         return self
 
-    def _smooth(self, X: ArrayLike) -> Floats:
+    def _tuning(self, sample: Sample, probabilities: bool) -> Tuning:
+        if self.guard not in (None, "degree", "taper"):
+            raise ValueError(f"guard must be 'degree' or 'taper', got {self.guard!r}")
+        names = "degree", "kernel_form", "neighbors", "guard"
+        given = {name: getattr(self, name) for name in names if getattr(self, name) is not None}
+        if isinstance(self.bandwidth, str) and self.bandwidth == "cv":
+            threads = effective_n_jobs(self.n_jobs)
+            return cross_validated(sample, probabilities, threads, kernel=self.kernel, **given)
+        return Tuning(_per_feature(self.bandwidth, sample.X.shape[1]), kernel=self.kernel, **given)
+
+    def _queries(self, X: ArrayLike) -> tuple[Floats, int]:
+        """The checked rows, and the number of threads for them."""
         check_is_fitted(self, "bandwidth_")
-        queries = validate_data(self, X, dtype=np.float64, reset=False)
-        window, chunks, n = self._sample.window, self._sample.near(queries), len(self._sample.chunk[0])
-
-        def fit(block: Integers) -> Floats:
-            sums = window_sums(window, queries[block], chunks)
-            return local_fit(window, sums, self._mean, n, span=self._span)[0]
-
-        threads = effective_n_jobs(self.n_jobs)
-        return map_blocks(fit, window, queries, len(self._mean), threads) + self._offset
+        refuse_dates(X, "X")
+        return validate_data(self, X, dtype=np.float64, reset=False), effective_n_jobs(self.n_jobs)
 
 
 class LocalPolynomialRegressor(RegressorMixin, _LocalPolynomial):
     """At each query x, the value at x of a polynomial fitted by least squares with weights K((X − x)/h).
 
-    Where the window does not determine the polynomial well, a lower degree answers. An empty window gives the
-    mean response.
+    A window with too few rows widens to the nearest ones. Where it does not determine the polynomial well, a
+    lower degree takes over. A parameter left as None depends on whether the bandwidth is "cv" or given.
 
     Parameters
     ----------
     bandwidth : "cv", float or one float for each feature
-        h, in the units of X. "cv" minimises the leave-one-out error over multiples of each feature's scale.
-    degree : int
-        The total degree of the polynomial.
+        h, in the units of X. Infinity ignores a feature. "cv" chooses each by the leave-one-out error.
+    degree : int or None
+        The total degree of the polynomial: by default 1, or with "cv" the best of 0, 1 and 2.
     kernel : {"epanechnikov", "uniform", "gaussian"}
         1 − u² or 1 on |u| ≤ 1, or exp(−u²/2).
-    kernel_form : {"product", "spherical"}
-        A product over the features, or a function of the Euclidean length of u.
+    kernel_form : {"product", "spherical"} or None
+        A product over the features, or (the default with "cv") a function of the Euclidean length of u.
     n_jobs : int or None
         The number of threads, with −1 for all cores.
+    neighbors : int or None
+        A window widens until it holds so many distinct rows: by default 1, or with "cv" a chosen number. With
+        0, an empty window gives the mean response.
+    guard : {"degree", "taper"} or None
+        Whether a degree that the window does not determine is dropped, or (the default with "cv") fades out.
 
     Attributes
     ----------
     bandwidth_ : ndarray of shape (n_features,)
-        The bandwidth in use.
+        The bandwidth in use, before any widening.
+    degree_ : int
+        The degree in use.
+    tuning_ : dict
+        All the parameters in use. An estimator made with them repeats the fit without cross-validation.
 
     Examples
     --------
@@ -115,21 +131,34 @@ class LocalPolynomialRegressor(RegressorMixin, _LocalPolynomial):
     """
 
     def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
-        """Keep a copy of the sample and settle the bandwidth. A weight multiplies the row's kernel weight."""
+        """Keep a copy of the sample and settle the tuning. A weight multiplies the row's kernel weight."""
+        refuse_dates(X, "X")
+        refuse_dates(y, "y")
         features, targets = validate_data(self, X, y, dtype=np.float64, y_numeric=True)
         # None and "nan" become NaN only on conversion.
         Y = check_array(targets[:, None], dtype=np.float64, input_name="y")
         return self._fit(features, Y, sample_weight, probabilities=False)
 
-    def predict(self, X: ArrayLike) -> Floats:
-        """The local fit at each row, unclipped."""
-        return self._smooth(X)[:, 0]
+    def predict(self, X: ArrayLike, return_std: bool = False) -> Floats | tuple[Floats, Floats]:
+        """The local fit at each row, unclipped, and with `return_std` also its standard error.
+
+        That is the noise of the fit at its present tuning, under any variance of the responses. It leaves out
+        the bias of smoothing and the noise of a new response.
+        """
+        queries = self._queries(X)
+        values = self._smoother.values(*queries)[:, 0] + self._offset
+        return (values, self._smoother.standard_errors(*queries)[:, 0]) if return_std else values
+
+    def gradient(self, X: ArrayLike) -> Floats:
+        """The slope of each row's own polynomial along each feature. Degree 0 takes that of a local plane."""
+        queries = self._queries(X)
+        return self._smoother.slopes(*queries)[:, 0]
 
 
 class LocalPolynomialClassifier(ClassifierMixin, _LocalPolynomial):
     """The plug-in rule: the class whose probability, estimated by a local polynomial, is highest.
 
-    The parameters and `bandwidth_` are those of `LocalPolynomialRegressor`. `classes_` holds the labels.
+    The parameters and attributes are those of `LocalPolynomialRegressor`. `classes_` holds the labels.
 
     Examples
     --------
@@ -139,7 +168,8 @@ class LocalPolynomialClassifier(ClassifierMixin, _LocalPolynomial):
     """
 
     def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
-        """Keep a copy of the sample and settle the bandwidth. A weight multiplies the row's kernel weight."""
+        """Keep a copy of the sample and settle the tuning. A weight multiplies the row's kernel weight."""
+        refuse_dates(X, "X")
         features, labels = validate_data(self, X, y, dtype=np.float64)
         check_classification_targets(labels)
         self.classes_, codes = np.unique(labels, return_inverse=True)
@@ -149,10 +179,17 @@ class LocalPolynomialClassifier(ClassifierMixin, _LocalPolynomial):
 
     def predict_proba(self, X: ArrayLike) -> Floats:
         """A column for each of `classes_`: the local fits, clipped to [0, 1] and scaled to sum to 1."""
-        fits = self._smooth(X).clip(0, 1)
+        queries = self._queries(X)
+        fits = self._smoother.values(*queries).clip(0, 1)
         if len(self.classes_) == 2:
             return np.hstack([1 - fits, fits])
         return fits / fits.sum(axis=1, keepdims=True)
+
+    def gradient(self, X: ArrayLike) -> Floats:
+        """The slopes of each class's unclipped fit, of shape (n_queries, n_classes, n_features)."""
+        queries = self._queries(X)
+        slopes = self._smoother.slopes(*queries)
+        return np.hstack([-slopes, slopes]) if len(self.classes_) == 2 else slopes
 
     def predict(self, X: ArrayLike) -> NDArray[Any]:
         """The most probable class, and the first of them in a tie."""

@@ -98,12 +98,6 @@ def test_the_classifier_learns_exclusive_or_from_ties_alone():
     assert_array_equal(LocalPolynomialClassifier().fit(corners, labels).predict(corners), labels)
 
 
-@pytest.mark.parametrize("kernel", ["epanechnikov", "gaussian"])
-def test_a_query_far_from_all_data_gets_the_mean(kernel):
-    model = LocalPolynomialRegressor(0.2, kernel=kernel).fit(X, Y)
-    assert_allclose(model.predict([[50, 0.5], [1e300, -1e300], [0.5, 0.5]])[:2], Y.mean())
-
-
 @settings(max_examples=60, deadline=None, derandomize=True, database=None)
 @given(seed=st.integers(0, 2**32), n=st.integers(1, 40), h=st.sampled_from(["cv", 0.05, 0.3, 5]))
 def test_no_fit_leaves_the_range_of_the_responses_by_more_than_its_length(seed, n, h):

@@ -17,7 +17,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from fastrates import LocalPolynomialClassifier, LocalPolynomialRegressor, smoothers
-from fastrates.smoothing import blocks
+from fastrates.smoothing import blocks, smoother
 from fastrates.smoothing.window import Window
 
 
@@ -38,6 +38,7 @@ def test_other_packages_are_reproduced_to_their_own_accuracy(path):
     assert_allclose(values, peer["expected"], rtol=0, atol=peer["max_abs_diff_numpy_lstsq"] + 1e-12)
 
 
+@pytest.mark.system
 @pytest.mark.parametrize("load", [datasets.load_iris, datasets.load_wine, datasets.load_breast_cancer])
 def test_the_default_classifier_is_within_two_points_of_tuned_neighbours(load):
     X, y = load(return_X_y=True)
@@ -66,6 +67,14 @@ def test_probabilities_are_the_clipped_fits_of_the_class_indicators():
     assert_allclose(model.predict_proba(X[:40]), fits / fits.sum(axis=1, keepdims=True), atol=1e-12)
 
 
+def test_many_classes_get_the_fits_of_their_indicators():
+    rng = np.random.default_rng(5)
+    X, labels = rng.random((700, 2)), rng.integers(40, size=700)
+    model = LocalPolynomialClassifier(0.6, neighbors=2).fit(X, labels)
+    fits = np.array([naive_fit(Window((0.6, 0.6), 1), X[:3], X, labels == k)[0] for k in range(40)]).T.clip(0)
+    assert_allclose(model.predict_proba(X[:3]), fits / fits.sum(axis=1, keepdims=True), atol=1e-12)
+
+
 def test_threads_and_blocks_change_only_rounding():
     rng = np.random.default_rng(2)
     X = rng.random((1000, 2))
@@ -83,7 +92,7 @@ def test_a_few_queries_read_only_their_slabs_and_get_the_same_answers(kernel, h)
     model = LocalPolynomialClassifier([0.3, h], kernel=kernel).fit(X, labels, rng.random(len(X)))
     queries = np.vstack([[0.5, 9], X[0], X[0], X[0] + 2**-7, X[:60]])
     expected = model.predict_proba(queries)
-    with patch.object(smoothers, "window_sums", wraps=smoothers.window_sums) as summed:
+    with patch.object(smoother, "window_sums", wraps=smoother.window_sums) as summed:
         for count in (1, 6):
             assert_allclose(model.predict_proba(queries[:count]), expected[:count], atol=1e-12)
             assert sum(len(chunk[0]) for chunk in summed.call_args.args[2]) < len(X) / 5
@@ -114,6 +123,9 @@ def test_changing_the_training_arrays_after_the_fit_changes_nothing():
         ({"degree": 8}, "125,970 coefficients"),
         ({"kernel": "tricube"}, "epanechnikov, uniform, gaussian"),
         ({"kernel_form": "ball"}, "product, spherical"),
+        *(({"neighbors": count}, "whole number from 0 up") for count in (-1, 2.5, True, "cv")),
+        ({"neighbors": 5, "kernel": "gaussian"}, "0 or 1 with the Gaussian kernel"),
+        ({"guard": "paper"}, "'degree' or 'taper'"),
     ],
 )
 def test_a_bad_parameter_is_named_by_fit(options, message):

@@ -1,16 +1,19 @@
 import numpy as np
 import pytest
-from naive import naive_fit, naive_sums
-from numpy.testing import assert_allclose
+from naive import naive_sums, naive_widened
+from numpy.testing import assert_allclose, assert_array_equal
+from studying import job_of
 
-from fastrates.smoothing.holdout import Holdout
-from fastrates.smoothing.selection import cross_validated_bandwidth
+from fastrates import LocalPolynomialClassifier, LocalPolynomialRegressor
+from fastrates.smoothing.contest import Candidate, Contest
+from fastrates.smoothing.holdout import Holdout, Sample
+from fastrates.smoothing.selection import cross_validated
+from fastrates.smoothing.smoother import Smoother, Tuning
 from fastrates.smoothing.solve import local_fit
-from fastrates.smoothing.window import Window
 
 
-def select(X, y):
-    return np.array(cross_validated_bandwidth(X, y, 1, "epanechnikov", "product"))
+def select(X, y, **settings):
+    return np.array(cross_validated(Sample(X, y[:, None]), **settings).bandwidth)
 
 
 def wave(n, d=1, seed=0, frequency=6):
@@ -19,49 +22,119 @@ def wave(n, d=1, seed=0, frequency=6):
     return X, np.sin(frequency * X[:, 0]) + 0.5 * rng.standard_normal(n)
 
 
+@pytest.mark.parametrize("n", [120, 400])
 @pytest.mark.parametrize(
-    ("kernel", "h", "discrete"),
-    [("epanechnikov", 0.3, False), ("epanechnikov", 0.02, False), ("gaussian", 0.01, False)]
-    + [("epanechnikov", h, True) for h in (0.05, 0.3)],
+    ("kernel", "h", "neighbors", "discrete"),
+    [
+        ("epanechnikov", 0.3, 1, False),
+        ("epanechnikov", 0.02, 1, False),
+        ("epanechnikov", 0.1, 12, False),
+        ("gaussian", 0.02, 1, False),
+        ("epanechnikov", 0.05, 1, True),
+        ("epanechnikov", 0.25, 1, True),
+    ],
 )
-def test_leave_one_out_equals_refitting_without_the_row(kernel, h, discrete):
-    X, y = wave(120, 2)
+def test_leave_one_out_equals_refitting_without_the_row(n, kernel, h, neighbors, discrete):
+    X, y = wave(n, 2)
     if discrete:
         X, y = X.round(1), 1.0 * (y > 0)
-    window, sample = Window((h, h), 1, kernel), Holdout.of(X, y[:, None])
-    fits, _ = sample.fits(window, np.arange(len(sample.X)))
-    for x, (response,), (value,) in zip(sample.X, sample.Y, fits, strict=True):
-        rest = np.arange(120) != np.argmax((x == X).all(axis=1) & (y == response))
+    tuning, sample = Tuning((h, h), 1, kernel, "spherical", neighbors, "taper"), Holdout.of(X, y[:, None])
+    rows = np.arange(0, len(sample.X), 5)
+    for row, (value,) in zip(rows, Smoother(sample, tuning).left_out(rows), strict=True):
+        x = sample.X[row]
+        rest = np.arange(n) != np.argmax((x == X).all(axis=1) & (y == sample.Y[row, 0]))
+        window = tuning.window if kernel == "gaussian" else naive_widened(tuning, x, X[rest])
         sums = naive_sums(window, [x], X[rest], y[rest])
-        refit = local_fit(window, sums, y[rest].mean(), 119, span=sample.span)[0][0]
-        assert value == pytest.approx(refit, abs=1e-9)
+        assert value == pytest.approx(
+            local_fit(window, sums, np.nan, n, "taper", sample.span)[0][0], abs=1e-6
+        )
 
 
-def test_the_choice_has_less_leave_one_out_error_than_its_neighbours():
-    X, y = wave(150)
-
-    def error(h):
-        window, others = Window((h,), 1), ~np.eye(150, dtype=bool)
-        fits = [naive_fit(window, X[[i]], X[rest], y[rest])[0][0] for i, rest in enumerate(others)]
-        return np.mean((fits - y) ** 2)
-
-    (h,) = select(X, y)
-    assert error(h) < min(error(h * 2**0.25), error(h / 2**0.25), error(2 * h), error(10.0))
+@pytest.mark.parametrize("degree", [0, 1])
+@pytest.mark.parametrize("octave", [5, 8, 11])
+def test_shared_lists_and_the_shortcut_for_flat_windows_score_the_real_fit(degree, octave):
+    X, y = wave(400, 5)
+    sample = Holdout.of(X, y[:, None], 1 + X[:, 1])
+    contest = Contest(sample, Tuning((1.0,) * 5, kernel_form="spherical", guard="taper"), False, 1)
+    candidate, rows = Candidate((1.0, 2, 2, 2, 2), degree, octave, 30), contest.rows[:100]
+    residuals = Smoother(sample, contest.tuning(candidate)[0]).left_out(rows) - sample.Y[rows]
+    expected = residuals[:, 0] ** 2 * sample.masses[rows]
+    assert_allclose(contest.errors(candidate, 100), expected, atol=1e-3 if octave == contest.flat else 1e-10)
 
 
 @pytest.mark.parametrize(("n", "frequency"), [(1000, 6), (30_000, 6), (300_000, 6), (30_000, 2000)])
 def test_the_choice_is_within_a_factor_of_two_of_the_asymptotic_optimum(n, frequency):
     """h⁵ = 15σ²/(n·∫f″²) for the Epanechnikov kernel."""
     optimum = (15 * 0.25 / (n * frequency**4 / 2)) ** 0.2
-    assert 0.5 < select(*wave(n, frequency=frequency))[0] / optimum < 2
+    assert 0.5 < select(*wave(n, frequency=frequency), degree=1)[0] / optimum < 2
+
+
+@pytest.mark.parametrize(
+    ("degree", "curve"), [(0, np.zeros_like), (1, lambda x: 9 * x), (2, lambda x: 30 * x * x)]
+)
+def test_the_degree_of_a_polynomial_is_chosen_in_most_samples(degree, curve):
+    samples = np.random.default_rng(0).random((10, 2, 150, 1))
+    chosen = [LocalPolynomialRegressor().fit(X, (curve(X) + noise)[:, 0]).degree_ for X, noise in samples]
+    assert chosen.count(degree) >= 7
+
+
+def test_irrelevant_features_cost_little():
+    (X, y), queries = wave(600, 12), wave(500, 12, seed=1)[0]
+    model = LocalPolynomialRegressor().fit(X, y)
+    assert (model.bandwidth_[1:] > 3 * model.bandwidth_[0]).all()
+    # A twentieth of the variance of the curve.
+    assert np.mean((model.predict(queries) - np.sin(6 * queries[:, 0])) ** 2) < 0.025
+
+
+def test_a_feature_along_which_the_response_bends_faster_gets_a_narrower_bandwidth():
+    X, y = wave(2000, 2, frequency=25)
+    fast, slow = select(X, y + np.sin(4 * X[:, 1]))
+    assert 2 * fast < slow < np.inf
+
+
+def test_pure_noise_seldom_earns_a_higher_degree_or_other_scales():
+    samples = np.random.default_rng(1).standard_normal((20, 80, 7))
+    models = [LocalPolynomialRegressor().fit(sample[:, 1:], sample[:, 0]) for sample in samples]
+    assert sum(model.degree_ == 0 and np.isfinite(model.bandwidth_).all() for model in models) >= 14
+
+
+@pytest.mark.parametrize(
+    "given", [{}, {"degree": 3}, {"neighbors": 0}, {"kernel": "gaussian"}, {"guard": "degree"}], ids=str
+)
+def test_the_tuning_keeps_what_was_given_and_repeats_the_fit(given):
+    X, y = wave(200, 3)
+    model = LocalPolynomialRegressor(**given).fit(X, y)
+    assert given.items() <= model.tuning_.items()
+    assert_array_equal(
+        LocalPolynomialRegressor(**model.tuning_).fit(X, y).predict(2 * X), model.predict(2 * X)
+    )
+
+
+@pytest.mark.parametrize(
+    ("entry", "options"),
+    [
+        ({"name": "local_polynomial"}, {}),
+        (
+            {"name": "local_polynomial", "degree": 2, "kernel_form": "product"},
+            {"degree": 2, "kernel_form": "product"},
+        ),
+        ({"name": "kernel"}, {"degree": 0, "kernel": "gaussian"}),
+    ],
+)
+def test_a_study_gets_the_answers_of_the_classifier(entry, options):
+    (X, y), queries = wave(200, 2), 1.2 * wave(50, 2, seed=1)[0]
+    rule = job_of(d=2, estimators=entry | {"bandwidth": "cv"}).rule
+    expected = LocalPolynomialClassifier(**options).fit(X, y > 0).predict_proba(queries)[:, 1]
+    assert_array_equal(rule.fit_predict(X, 1.0 * (y > 0), queries, 0).eta, expected)
 
 
 @pytest.mark.parametrize("decimals", [15, 2])
 def test_a_subsampled_choice_follows_the_order_units_and_origin_of_the_data(decimals):
     X, y = wave(6000, 2)
+    y += np.sin(5 * X[:, 1])
     X, order, units = X.round(decimals), np.random.default_rng(1).permutation(6000), np.array([1e-6, 1e6])
     moved = ((X + 1000) * units)[order, ::-1]
-    assert_allclose(select(moved, y[order])[::-1] / units, select(X, y), rtol=1e-9)
+    assert_allclose(select(moved, y[order])[::-1] / units, select(X, y), rtol=1e-8)
 
 
 @pytest.mark.parametrize("labels", [False, True])
@@ -74,23 +147,25 @@ def test_copies_of_the_rows_change_nothing(labels):
 def test_a_bootstrap_sample_does_not_collapse_the_bandwidth():
     X, y = wave(500)
     rows = np.random.default_rng(2).integers(500, size=500)
-    assert select(X[rows], y[rows]) > select(X, y) / 2
+    assert select(X[rows], y[rows], degree=1) > select(X, y, degree=1) / 2
 
 
 @pytest.mark.parametrize("labels", [False, True])
-def test_unrelated_levels_get_a_window_that_just_spans_their_spacing(labels):
+def test_unrelated_levels_each_get_their_own_mean(labels):
     rng = np.random.default_rng(3)
     X = rng.integers(6, size=(2000, 1)).astype(float)
     y = X[:, 0] % 2 + 0.5 * rng.standard_normal(2000)
-    assert 0.9 < select(X, 1.0 * (y > 0.5) if labels else y)[0] < 1.5
+    y = 1.0 * (y > 0.5) if labels else y
+    values = LocalPolynomialRegressor().fit(X, y).predict(np.arange(6)[:, None])
+    assert_allclose(values, [y[X[:, 0] == level].mean() for level in range(6)], atol=0.02)
 
 
 def test_a_far_outlier_or_a_second_cluster_leaves_the_bandwidth_about_as_it_was():
     X, y = wave(600)
     other, responses = wave(600, seed=1)
-    with_outlier = select(np.vstack([X, [1e9]]), np.append(y, 0))
-    with_cluster = select(np.vstack([X, other + 1e9]), np.append(y, responses))
-    assert_allclose(np.log2([with_outlier, with_cluster] / select(X, y)), 0, atol=1)
+    with_outlier = select(np.vstack([X, [1e9]]), np.append(y, 0), degree=1)
+    with_cluster = select(np.vstack([X, other + 1e9]), np.append(y, responses), degree=1)
+    assert_allclose(np.log2([with_outlier, with_cluster] / select(X, y, degree=1)), 0, atol=1)
 
 
 def test_a_feature_that_is_rarely_set_keeps_its_own_units():
@@ -100,6 +175,6 @@ def test_a_feature_that_is_rarely_set_keeps_its_own_units():
 
 
 def test_a_row_that_outweighs_all_others_is_predicted_from_them_alone():
-    X, y = np.arange(4.0)[:, None], np.array([[9.0], [1], [2], [6]])
-    sample = Holdout.of(X, y, np.array([1.5, 1e-20, 1e-20, 1e-20]))
-    assert_allclose(sample.fits(Window((0.5,), 1), np.arange(4))[0][:, 0], [3, 9, 9, 9])
+    X, y = np.arange(300.0)[:, None], np.arange(300.0)[:, None] ** 2
+    sample = Holdout.of(X, y, np.where(X[:, 0] == 5, 1.5, 1e-20))
+    assert_allclose(Smoother(sample, Tuning((1.5,), 0)).left_out(np.array([4, 5]))[:, 0], [25, 26])

@@ -1,34 +1,48 @@
-"""A local polynomial whose bandwidth each sample chooses by cross-validation."""
+"""A local polynomial that each sample tunes by cross-validation, as `LocalPolynomialClassifier` does."""
 
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from typing import Any
 
+import numpy as np
+
 from fastrates.arrays import Floats
-from fastrates.estimators.base import Prediction, WholeSampleRule
-from fastrates.estimators.windowed import WindowFit
+from fastrates.estimators.base import Prediction, WholeSampleRule, plug_in
 from fastrates.smoothing.solve import Guard
-from fastrates.smoothing.window import Kernel, KernelForm, sums_length
+from fastrates.smoothing.window import Kernel, KernelForm
 
 
 @dataclass(frozen=True)
 class CrossValidatedFit(WholeSampleRule):
-    degree: int = 0
-    kernel: Kernel = "epanechnikov"
-    kernel_form: KernelForm = "product"
-    guard: Guard = "degree"
+    """A setting of None is left to the cross-validation."""
 
-    version = "cross_validated_fit/1"
+    degree: int | None = 0
+    kernel: Kernel = "epanechnikov"
+    kernel_form: KernelForm | None = None
+    guard: Guard | None = None
+
+    version = "cross_validated_fit/2"
 
     @property
     def tuning(self) -> dict[str, Any]:
-        return {"bandwidth": "cv", **super().tuning}
+        return {"bandwidth": "cv", "degree": "cv", **self._given}
+
+    @property
+    def _given(self) -> dict[str, Any]:
+        return {name: value for name, value in asdict(self).items() if value is not None}
 
     def fit_predict(self, X: Floats, y: Floats, queries: Floats, seed: int) -> Prediction:
-        from fastrates.smoothing.selection import cross_validated_bandwidth
+        from fastrates.smoothing.holdout import Sample
+        from fastrates.smoothing.selection import cross_validated
+        from fastrates.smoothing.smoother import Smoother
 
-        bandwidth = cross_validated_bandwidth(X, y, self.degree, self.kernel, self.kernel_form)
-        fit = WindowFit(tuple(bandwidth), self.degree, self.kernel, self.kernel_form, self.guard)
-        return fit.predict(fit.summarise([(X, y)], queries, seed), queries, seed)
+        sample = Sample(np.asfortranarray(X), np.asarray(y, dtype=np.float64)[:, None])
+        # The theorem's guard speaks of windows of one width.
+        settings = self._given | ({"neighbors": 0} if self.guard == "paper" else {})
+        values, fell_back = Smoother(sample, cross_validated(sample, True, **settings)).guarded(queries)
+        return plug_in(values[:, 0], fell_back)
 
     def seconds(self, n: int, d: int, queries: int) -> float:
-        return 2e-3 + 4e-7 * (n + 2 * min(n, 4000)) * (d + sums_length(d, self.degree) / 4)
+        return min(d, 3) * (6e-3 + 3e-6 * min(n, 10_000) + 1e-6 * n) * max(d / 3, 1)
+
+    def memory(self, n: int, d: int, queries: int) -> int:
+        return 8 * n * (10 * d + 20) + (50 << 20)

@@ -29,13 +29,14 @@ class LocalPolynomial(Estimator):
     bandwidth: Bandwidth = PositiveTuning()
     degree: Annotated[Whole, Field(ge=0)] | None = None
     kernel: Annotated[Kernel, AnyCase] = "epanechnikov"
-    kernel_form: Annotated[KernelForm, AnyCase] = "product"
-    guard: Annotated[Guard, AnyCase] = "degree"
+    kernel_form: Annotated[KernelForm, AnyCase] | None = None
+    guard: Annotated[Guard, AnyCase] | None = None
 
     def rule(self, family: Family) -> Rule:
+        if self.bandwidth == "cv":
+            check_basis(family.d, self.degree or 0)
+            return CrossValidatedFit(self.degree, self.kernel, self.kernel_form, self.guard)
         degree = ceil(self.smoothness(family)) - 1 if self.degree is None else self.degree
         check_basis(family.d, degree)
-        shape = (degree, self.kernel, self.kernel_form, self.guard)
-        if self.bandwidth == "cv":
-            return CrossValidatedFit(*shape)
+        shape = (degree, self.kernel, self.kernel_form or "product", self.guard or "degree")
         return WindowFit(width(self.bandwidth, family, self.smoothness(family), scale=0.5), *shape)

@@ -7,24 +7,31 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 
 from fastrates.arrays import Floats
-from fastrates.smoothing.window import Integers, Window, sums_length
+from fastrates.smoothing.window import Integers, Window
 
 BLOCK_FLOATS = 1 << 22
 LEAST_PER_THREAD = 64
 
 
 def map_blocks(
-    fit: Callable[[Integers], Floats], window: Window, queries: Floats, responses: int, threads: int
+    fit: Callable[[Integers | slice], Floats],
+    window: Window,
+    queries: Floats,
+    width: int,
+    threads: int,
+    floats: int,
 ) -> Floats:
-    """`fit(indices)` for blocks of the queries, put back together as an array of shape (m, responses)."""
+    """`fit(indices)` for blocks of the queries, put back together as an array of shape (m, width).
+
+    The work on one query takes about so many `floats`.
+    """
     m = len(queries)
-    floats = m * sums_length(window.d, window.degree, responses)
-    count = min(max(math.ceil(floats / BLOCK_FLOATS), min(threads, m // LEAST_PER_THREAD)), m)
+    count = min(max(math.ceil(m * floats / BLOCK_FLOATS), min(threads, m // LEAST_PER_THREAD)), m)
     if count <= 1:
-        return fit(np.arange(m))
+        return fit(slice(None))
     # A slab of queries reaches only a slab of the sample, and the rest need not be sorted for it.
     order = np.argsort(queries[:, (np.ptp(np.asfortranarray(queries), axis=0) / window.bandwidth).argmax()])
-    values = np.empty((m, responses))
+    values = np.empty((m, width))
     with ThreadPoolExecutor(threads) as pool:
         values[order] = np.concatenate(list(pool.map(fit, np.array_split(order, count))))
     return values

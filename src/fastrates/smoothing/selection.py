@@ -1,130 +1,166 @@
-"""The bandwidth that minimises the leave-one-out squared error.
+"""Choose the degree, a bandwidth for each feature and the least number of rows in a window.
 
-A bandwidth is one factor times each feature's own scale. The factor is halved, from a window that covers the
-data to one that is mostly empty, and the best is then refined to a quarter of an octave. The scale is the
-standard deviation. Where some features have much longer tails than others, the range is tried as well, since
-it leaves fewer windows empty in those tails.
-
-A large sample is scored on m of its rows, against all the others. Noise then costs about σ²/m of squared
-error, so m grows as n^(2b/(2b+d)), with b = degree + 1, to keep up with the best rate of the estimator.
-Windows race: each round drops those that are clearly worse, and scores the rest on more rows. Every score
-costs a pass over the sample, so there are at most three rounds.
+The search starts from a local average, with every feature in units of its own spread. It then tries the
+scales that a pilot learns, higher degrees, and small changes to the winner. Whatever adds freedom must lower
+the leave-one-out error by a margin of standard errors, which the noise of a small sample seldom does.
 """
 
 import math
+from collections.abc import Iterable
 from dataclasses import replace
-from functools import cache
+from typing import Any
 
 import numpy as np
 
-from fastrates.arrays import Floats
-from fastrates.smoothing.holdout import Holdout
-from fastrates.smoothing.window import Integers, Kernel, KernelForm, Window
+from fastrates.smoothing.contest import CLEARLY, MOST_NEIGHBORS, Candidate, Contest
+from fastrates.smoothing.holdout import Sample
+from fastrates.smoothing.neighbours import search_cost
+from fastrates.smoothing.relevance import PILOT_NEIGHBORS, narrowings
+from fastrates.smoothing.smoother import Tuning
 
-ALL_ROWS = 4000
-"""Up to this many distinct rows, every one is scored."""
-FACTORS = 32 / 2.0 ** np.arange(40)
-CLEARLY_WORSE = 3.0
-"""In standard errors of a paired difference."""
+# The margins, in standard errors.
+NARROWER, MORE_FEATURES, HIGHER_DEGREE, LEARNED_SCALES, OTHER_SCALE = 0.3, 1.25, 0.85, 1.0, 1.5
+
+CARE = 3
+"""A close call between degrees, or between the plain and the learned scales, may cost so many times more."""
+MOST_COEFFICIENTS = 66
+FEW_FEATURES = 4
+"""Up to so many, each feature's scale is also changed on its own."""
+DEFAULTS = {"degree": 0, "kernel_form": "spherical", "guard": "taper"}
 
 
-def cross_validated_bandwidth(
-    X: Floats,
-    y: Floats,
-    degree: int,
-    kernel: Kernel,
-    kernel_form: KernelForm,
-    weights: Floats | None = None,
-    probabilities: bool = False,
-    threads: int = 1,
-) -> tuple[float, ...]:
-    """A bandwidth for each feature. With `probabilities`, fits are clipped to [0, 1] to be scored."""
-    shape = Window((1.0,) * X.shape[1], degree, kernel, kernel_form)
-    # In units of the largest response, no square overflows or vanishes.
-    Y = y if probabilities else np.ldexp(y, 1 - np.frexp(np.abs(y).max())[1])
-    sample = Holdout.of(X, Y.reshape(len(X), -1), weights)
-    n, smoothness = len(sample.X), degree + 1
-    most = min(n, max(ALL_ROWS, round(2 * n ** (2 * smoothness / (2 * smoothness + shape.d)))))
-    rows = np.random.default_rng(0).choice(n, most, replace=False)
-    held, variance = sample.weights[rows], sample.Y[rows].var(axis=0).sum()
-    # A rare feature can be constant on the scored rows alone.
-    spreads = [
-        _spreads(x[rows], held) if np.ptp(x[rows]) else _spreads(x, sample.weights) for x in sample.X.T
-    ]
-    deviations, ranges, gaps = np.array(spreads).T
-    # A window must span the space between tied values, or queries there would find it empty.
-    # A Gaussian window has the variance of an Epanechnikov one that is √5 times as wide.
-    floors = gaps * (0.99 / math.sqrt(5) if kernel == "gaussian" else 0.99)
+def cross_validated(sample: Sample, probabilities: bool = False, threads: int = 1, **settings: Any) -> Tuning:
+    """A tuning with the given `settings`, and the rest chosen. `probabilities` says that Y marks classes."""
+    merged, given = sample.merged, Tuning((1.0,) * sample.X.shape[1], **DEFAULTS | settings)
+    if (merged.X[0] == merged.X).all() or (merged.Y[0] == merged.Y).all():
+        return replace(given, bandwidth=tuple(np.abs(merged.X).max(axis=0).clip(1).tolist()))
+    if not probabilities:
+        # In units of the largest response, no square overflows or vanishes.
+        merged = replace(merged, Y=np.ldexp(merged.Y, 1 - np.frexp(np.abs(merged.Y).max())[1]))
+    template = replace(given, guard="degree") if given.guard == "paper" else given
+    contest = Contest(merged, template, probabilities, threads)
+    neighbors = 1 if given.kernel == "gaussian" else settings.get("neighbors")
+    best = _Search(contest, settings.get("degree"), neighbors).best()
+    return replace(contest.tuning(best)[0], **settings)
 
-    def window(bandwidth: Floats) -> Window:
-        return replace(shape, bandwidth=tuple(np.maximum(bandwidth, floors).tolist()))
 
-    @cache
-    def scored(size: int) -> tuple[Integers, Floats, Floats]:
-        """The first rows, in the order of memory, with their responses and their shares of the weight."""
-        first = np.sort(rows[:size])
-        return first, sample.Y[first], sample.weights[first] / held[:size].sum()
+class _Search:
+    """`degree` and `neighbors` are None where they are to be chosen."""
 
-    @cache
-    def score(window: Window, size: int) -> tuple[Floats, float]:
-        """Each row's part in the mean squared error, and the share of empty windows."""
-        first, responses, shares = scored(size)
-        fits, empty = sample.fits(window, first, threads)
-        residuals = (fits.clip(0, 1) if probabilities else fits) - responses
-        return np.square(residuals).sum(axis=1) * shares, empty
+    def __init__(self, contest: Contest, degree: int | None, neighbors: int | None) -> None:
+        self.contest, self.degree, self.neighbors = contest, degree, neighbors
+        self.n, self.copies = contest.n, float(contest.copies.mean())
 
-    def best(windows: list[Window], size: int) -> Window:
-        """The first of those that only rounding separates."""
-        errors = np.array([score(window, size)[0].sum() for window in windows])
-        return windows[np.argmax(errors <= errors.min() * (1 + 1e-9) + 1e-18 * variance)]
-
-    def contends(window: Window, leader: Window, size: int) -> bool:
-        excess = score(window, size)[0] - score(leader, size)[0]
-        return window == leader or excess.sum() < CLEARLY_WORSE * math.sqrt(size) * excess.std()
-
-    def search(scales: Floats) -> Window:
-        size = min(most, ALL_ROWS)
-        bandwidths: dict[Window, Floats] = {}
-        for bandwidth in FACTORS[:, None] * scales:
-            if bandwidths and np.square(ranges / bandwidth)[gaps > 0].sum() < 1:
-                continue  # nearly flat over the whole sample, as the first was
-            bandwidths[window(bandwidth)] = bandwidth
-            if score(window(bandwidth), size)[1] >= 0.9 or (bandwidth <= floors)[gaps > 0].all():
+    def best(self) -> Candidate:
+        plain = self._best_average(tuple(self.contest.deviations.tolist()))
+        learned = self._learned(plain)
+        rival = self._best_degree(learned) if learned and self.contest.lead(learned, plain) > 0 else None
+        best = self._winner(self._best_degree(plain, rival), [rival] if rival else [], LEARNED_SCALES, CARE)
+        best = self._best_neighbors(best)
+        for _ in range(3):
+            if (rescaled := self._rescaled(best)) == best:
                 break
-        windows = list(bandwidths)
-        while size < most and len(windows) > 1:
-            leader = best(windows, size)
-            windows = [window for window in windows if contends(window, leader, size)]
-            size = most // 8 if most // 8 > 2 * size else most
-        winner = best(windows, size)
-        for step in (2**0.5, 2**0.25) if winner != next(iter(bandwidths)) else ():
-            nearby = {window(bandwidths[winner] * s): bandwidths[winner] * s for s in (step, 1, 1 / step)}
-            winner, bandwidths = best(list(nearby), most), nearby
-        return winner
+            best = self._climb(rescaled, 1)
+        return self._climb(best, 0.5)
 
-    if not variance:
-        return window(FACTORS[0] * deviations).bandwidth
-    chosen, tails = search(deviations), ranges / deviations
-    if tails.max() > 2 * tails[gaps > 0].min(initial=np.inf):
-        chosen = best([chosen, search(ranges / 4)], most)
-    return chosen.bandwidth
+    def _best_average(self, scales: tuple[float, ...]) -> Candidate:
+        """Degree 0, on a ladder of windows from the flat one down."""
+        flat = self._candidate(scales, 0, self.contest.flat)
+        top = min(self.n, MOST_NEIGHBORS) if self.contest.is_listed(flat.d) else self.n
+        bottom = 0 if self.copies > 1 or self.n < 32 else 2
+        ladder = [self._candidate(scales, 0, octave) for octave in range(bottom, top.bit_length(), 2)]
+        return self._climb(self._winner(flat, reversed(ladder), NARROWER), 1)
 
+    def _best_degree(self, average: Candidate, rival: Candidate | None = None) -> Candidate:
+        """Raise the degree until that is clearly worse than a lower one, or than the `rival`."""
+        best = last = average
+        for degree in (1, 2) if self.degree is None else (self.degree,) if self.degree else ():
+            p = math.comb(average.d + degree, degree)
+            if self.degree is None and (p > MOST_COEFFICIENTS or 3 * p > self.n * self.copies):
+                break
+            local = self._candidate(average.scales, degree, max(last.octave + 1, math.ceil(math.log2(4 * p))))
+            last = self._candidate(average.scales, degree, self.contest.flat)
+            if self.contest.lead(local, last) > -1:
+                last = self._winner(last, [self._climb(local, 1)], NARROWER)
+            best = last if self.degree else self._winner(best, [last], HIGHER_DEGREE, CARE)
+            if min(self.contest.lead(last, other) for other in (best, rival or best)) < -CLEARLY:
+                break
+        return best
 
-def _spreads(x: Floats, weights: Floats) -> tuple[float, float, float]:
-    """A feature's standard deviation, its range, and the usual gap between its values.
+    def _best_neighbors(self, best: Candidate) -> Candidate:
+        """Trade windows of one width against windows of one number of rows."""
+        shares = () if best.octave >= self.contest.flat else (1, 1 / 2, 1 / 4)
+        others = (self._holding(best, best.count * share * self.copies) for share in shares)
+        return self._winner(best, others, NARROWER)
 
-    Far gaps are closed up, so that neither an outlier nor the distance between clusters hides their scale.
-    """
-    values, places = np.unique(x, return_inverse=True)
-    if len(values) == 1:
-        size = max(abs(values[0]), 1.0)
-        return size, size, 0.0
-    masses, gaps = np.bincount(places, weights), np.diff(values)
-    # The levels are irrational, so that none falls on a step, where rounding would decide.
-    levels = (np.arange(64) + 2**-0.5) / 64
-    steps = np.diff(np.quantile(values, levels, weights=masses, method="inverted_cdf"))
-    deviation = gap = float(np.quantile(gaps, 0.5, method="lower"))
-    if steps.any():
-        usual = np.median(steps[steps > 0])
-        deviation = usual * np.append(0, np.minimum(steps, 20 * usual) / usual).cumsum().std()
-    return deviation, np.minimum(gaps, 4 * deviation).sum(), gap
+    def _learned(self, plain: Candidate) -> Candidate | None:
+        """The best local average under the scales that a pilot learns, less the features it discounts."""
+        if plain.d == 1 or self.n < 30:
+            return None
+        sample, metric = self.contest.sample, self.contest.metric(plain.scales)
+        rows = self.contest.rows[: round(min(400 + self.n / 5, 20 * math.sqrt(self.n)))]
+        cost = search_cost(len(rows), plain.d, PILOT_NEIGHBORS) + 2 * PILOT_NEIGHBORS * (plain.d + 20)
+        pilot = Sample(metric.X[rows], sample.Y[rows], sample.masses[rows])
+        octaves = np.full(len(plain.scales), -math.inf)
+        octaves[metric.features] = narrowings(
+            pilot, metric.scales, self.contest.affordable(cost / 3, len(rows))
+        )
+        octaves -= octaves.max()
+        if (lowest := octaves[metric.features].min()) > -0.5:
+            return None
+        # Keep the features that lead, those that rose above the crowd, all but those far behind, or all.
+        cuts = -0.75, min(np.median(octaves[metric.features]) + 0.5, -0.25), -2.25, lowest
+        subsets = sorted({tuple(octaves >= cut) for cut in cuts}, key=sum)
+        scales = (np.where(kept, plain.scales * 2**-octaves, np.inf).tolist() for kept in subsets)
+        fewest, *others = (self._candidate(tuple(each), 0, min(plain.octave, 4)) for each in scales)
+        return self._best_average(self._winner(fewest, others, MORE_FEATURES).scales)
+
+    def _rescaled(self, best: Candidate) -> Candidate:
+        """The best change to one feature's scale, if any wins."""
+        if not 1 < best.d <= FEW_FEATURES:
+            return best
+        factors = (
+            (math.inf,) if best.octave >= self.contest.flat else (2, math.inf) if best.d == 2 else (0.5, 2)
+        )
+        others = [
+            best._replace(scales=(*best.scales[:j], best.scales[j] * factor, *best.scales[j + 1 :]))
+            for j in np.flatnonzero(np.isfinite(best.scales))
+            for factor in factors
+        ]
+        return self._winner(
+            best, [max(others, key=lambda other: self.contest.lead(other, best))], OTHER_SCALE
+        )
+
+    def _climb(self, start: Candidate, octaves: float) -> Candidate:
+        """Widen the window by `octaves` while that is hardly worse, or else narrow it while that wins."""
+        best = start
+        for step in (octaves, -octaves):
+            while (octave := min(max(best.octave + step, 0), self.contest.flat)) != best.octave:
+                other = self._holding(best._replace(octave=octave), best.neighbors * self.copies * 2**step)
+                if self.contest.lead(other, best) <= (-NARROWER if step > 0 else NARROWER):
+                    break
+                best = other
+            if best != start:
+                break
+        return best
+
+    def _winner(
+        self, holder: Candidate, challengers: Iterable[Candidate], margin: float, effort: int = 1
+    ) -> Candidate:
+        for challenger in challengers:
+            if self.contest.lead(challenger, holder, effort) > margin:
+                holder = challenger
+        return holder
+
+    def _candidate(self, scales: tuple[float, ...], degree: int, octave: float) -> Candidate:
+        """With lists of nearest rows, all windows hold the same number. Otherwise only thin ones widen."""
+        candidate = Candidate(scales, degree, min(octave, self.contest.flat))
+        if self.contest.is_listed(candidate.d):
+            return self._holding(candidate, candidate.count)
+        least = 4 * math.comb(candidate.d + degree, degree)
+        return self._holding(candidate, max(least, min(candidate.count / 8, 32)))
+
+    def _holding(self, candidate: Candidate, observations: float) -> Candidate:
+        """The candidate with enough `neighbors` for so many observations, as far as they may be chosen."""
+        chosen = round(min(observations / self.copies, candidate.count, MOST_NEIGHBORS, self.n - 2))
+        return candidate._replace(neighbors=max(chosen if self.neighbors is None else self.neighbors, 1))

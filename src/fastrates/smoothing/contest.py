@@ -1,0 +1,199 @@
+"""Compare two candidate tunings by their exact leave-one-out errors.
+
+A large sample is scored on m of its rows, against all the others. Noise then costs about σ²/m of squared
+error, so m grows as n^(2b/(2b+d)), with b = degree + 1, to keep up with the best rate of the estimator.
+A costly candidate is scored on fewer rows, and two candidates are compared on the rows that they share.
+Costs are counted in rough nanoseconds, from sizes alone. No clock is read, so a choice can be repeated.
+"""
+
+import math
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from fastrates.arrays import Floats
+from fastrates.smoothing.holdout import Holdout
+from fastrates.smoothing.metric import Metric, spreads
+from fastrates.smoothing.neighbours import Near, search_cost
+from fastrates.smoothing.smoother import FEW_ROWS, SPARE_ROWS, Smoother, Tuning, is_small
+from fastrates.smoothing.solve import fit_range
+from fastrates.smoothing.window import Integers, monomials, sums_length
+
+ALL_ROWS = 4000
+"""Up to this many distinct rows, every one is scored where that is cheap."""
+LEAST_ROWS = 100
+MOST_NEIGHBORS = 128
+SWEPT_FEATURES, SWEPT_CLASSES = 4, 8
+"""Beyond so many, lists of nearest rows are quicker than the engine for all but wide windows."""
+CLEARLY = 3.0
+"""In standard errors of a paired difference."""
+
+
+class Candidate(NamedTuple):
+    """A typical window holds 2^`octave` rows, and each at least `neighbors`. Far above n rows, it is flat."""
+
+    scales: tuple[float, ...]
+    degree: int
+    octave: float
+    neighbors: int = 1
+
+    @property
+    def count(self) -> float:
+        return 2**self.octave
+
+    @property
+    def d(self) -> int:
+        return len(self.scales) - self.scales.count(math.inf)
+
+
+class Contest:
+    """`template` has the settings that all candidates share. `probabilities` says that Y marks classes."""
+
+    def __init__(self, sample: Holdout, template: Tuning, probabilities: bool, threads: int) -> None:
+        self.sample, self.template, self.probabilities, self.threads = (
+            sample,
+            template,
+            probabilities,
+            threads,
+        )
+        self.n, self.flat = len(sample.X), math.floor(math.log2(len(sample.X))) + 3
+        self.rows = np.random.default_rng(0).permutation(self.n)
+        self.deviations, self._ranges = spreads(sample, self.rows[:ALL_ROWS])
+        self.copies = sample.masses / sample.left_out
+        d = min(int(np.isfinite(self.deviations).sum()), 16)
+        self._budget = 7e5 + self.n * (400 + 50 * d * min(self.n / 3000, 1))
+        self._errors: dict[Candidate, Floats] = {}
+        self._rounding = 1e-18 * sample.Y[self.rows[:ALL_ROWS]].var(axis=0).sum() * sample.masses.mean()
+        self._metrics: dict[tuple[float, ...], Metric] = {}
+        self._lists: dict[tuple[float, ...], Near] = {}
+
+    def lead(self, challenger: Candidate, holder: Candidate, effort: int = 1) -> float:
+        """By how many standard errors the challenger's error is lower: 0 if only rounding separates them.
+
+        A close call is scored on more rows, at up to `effort` times the usual cost.
+        """
+        usual, most = (min(self._size(challenger, times), self._size(holder, times)) for times in (1, effort))
+        for size in sorted({min(usual, ALL_ROWS), most}):
+            errors, copies = self.errors(holder, size), self.copies[self.rows[:size]]
+            gains = errors - self.errors(challenger, size)
+            gain, lead = gains.sum(), 0.0
+            if abs(gain) > 1e-9 * errors.sum() + size * self._rounding:
+                variance = gains @ (gains / copies) - gain**2 / copies.sum()
+                lead = gain / math.sqrt(max(variance, 1e-12 * gain**2))
+            if abs(lead) > CLEARLY:
+                break
+        return lead
+
+    def errors(self, candidate: Candidate, size: int) -> Floats:
+        """The weighted loss of each of the first rows."""
+        known = self._errors.get(candidate, np.empty(0))
+        if len(known) < size:
+            part = slice(len(known), max(size, min(self._size(candidate), ALL_ROWS)))
+            rows = self.rows[part]
+            losses = self._losses(self._fits(candidate, part), self.sample.Y[rows])
+            known = self._errors[candidate] = np.append(known, losses * self.sample.masses[rows])
+        return known[:size]
+
+    def tuning(self, candidate: Candidate) -> tuple[Tuning, float]:
+        """The candidate's settings, and its bandwidth in units of its scales."""
+        scales, degree, octave, neighbors = candidate
+        if octave >= self.flat:
+            radius = 32 * float(np.linalg.norm(self._ranges / scales))
+        else:
+            radius = self.metric(scales).radius(candidate.count, dense=neighbors >= 0.9 * candidate.count)
+        # A Gaussian window has the variance of an Epanechnikov one that is √(d + 4) times as wide.
+        radius /= math.sqrt(candidate.d + 4) if self.template.kernel == "gaussian" else 1
+        bandwidth = tuple(radius * scale for scale in scales)
+        return replace(self.template, bandwidth=bandwidth, degree=degree, neighbors=neighbors), radius
+
+    def is_listed(self, d: int) -> bool:
+        """Whether candidates in d features share lists of nearest rows, for all but wide windows."""
+        many = d > SWEPT_FEATURES or self.sample.Y.shape[1] > SWEPT_CLASSES
+        return self.n <= FEW_ROWS or (many and self.template.kernel != "gaussian")
+
+    def affordable(self, cost: float, most: float) -> int:
+        """How many rows the budget of one score pays for, at that cost for each."""
+        return int(min(max(self._budget / cost, LEAST_ROWS, 2 * math.sqrt(self.n)), most, self.n))
+
+    def metric(self, scales: tuple[float, ...]) -> Metric:
+        """Of a large sample only the last two are kept, as each may hold copies of it."""
+        metric = self._metrics.pop(scales, None) or Metric(
+            self.sample, self.rows, scales, self.template.cubes
+        )
+        if len(self._metrics) > max(1, 10**6 // self.sample.X.size):
+            del self._metrics[next(iter(self._metrics))]
+        return self._metrics.setdefault(scales, metric)
+
+    def _near(self, scales: tuple[float, ...]) -> Near:
+        if scales not in self._lists:
+            neighbours = self.metric(scales).neighbours
+            count = self.n if self.n <= FEW_ROWS else MOST_NEIGHBORS + SPARE_ROWS
+            # Several candidates share this cost.
+            size = self.affordable(search_cost(self.n, neighbours.d, count) / 4, ALL_ROWS)
+            self._lists[scales] = neighbours.nearest(neighbours.points[self.rows[:size]], count)
+        return self._lists[scales]
+
+    def _fits(self, candidate: Candidate, part: slice) -> Floats:
+        metric, (tuning, radius) = self.metric(candidate.scales), self.tuning(candidate)
+        if self._is_global(candidate):
+            points = metric.neighbours.points.clip(-radius, radius) if candidate.degree else metric.X
+            return _global_fits(self.sample, points, candidate.degree, self.rows[part])
+        near = self._near(candidate.scales).at(part) if self.is_listed(candidate.d) else None
+        smoother = Smoother(self.sample, tuning, (lambda: metric.neighbours, radius))
+        return smoother.left_out(self.rows[part], near, self.threads)
+
+    def _losses(self, fits: Floats, Y: Floats) -> Floats:
+        """The squared error. For probabilities, that of their squares, scaled to sum to 1, is added.
+
+        Wide windows flatten probabilities yet often pick the best class, which the second term rewards.
+        """
+        if not self.probabilities:
+            return _squared_norms(fits - Y)
+        fits = fits.clip(0, 1)
+        totals = _squared_norms(fits) + ((1 - fits[:, 0]) ** 2 if Y.shape[1] == 1 else 1e-300)
+        return _squared_norms(fits - Y) + _squared_norms(fits**2 / totals[:, None] - Y)
+
+    def _is_global(self, candidate: Candidate) -> bool:
+        return candidate.octave >= self.flat and (not candidate.degree or self.is_listed(candidate.d))
+
+    def _size(self, candidate: Candidate, effort: int = 1) -> int:
+        """How many rows the candidate is scored on."""
+        (n, responses), d, degree = self.sample.Y.shape, candidate.d, candidate.degree
+        most, count = max(ALL_ROWS, 2 * n ** (1 - d / (2 * degree + 2 + d))), min(candidate.count, n)
+        if self._is_global(candidate):
+            return self.affordable(responses * 20 / effort, most)
+        p = math.comb(d + degree, d)
+        listing = 4 + d / 4 + (p > 1) * (5 + p + p * p / 30)
+        pairs = min(n, 8 * 2 ** (min(d, 40) / 2) * count ** (1 - 1 / d))
+        sweeping = (n if self.template.kernel == "gaussian" and d > 1 else pairs) * 0.06
+        sweeping *= sums_length(d, degree, responses) + d
+        cost = 100 + p**3 / 6 + responses * p * (p / 2 + 8)
+        if self.is_listed(d):
+            if n <= FEW_ROWS or count <= MOST_NEIGHBORS:
+                cost += count * listing
+            else:
+                cost += n * (2 + d / 4) + 2 * count * listing if is_small(self.sample) else sweeping
+            return self.affordable(cost / effort, len(self._near(candidate.scales).rows))
+        k = candidate.neighbors
+        thin = min(1, k * (d + 2) / 3 / count)
+        cost += sweeping + thin * (search_cost(n, d, k) + k * listing)
+        return self.affordable(cost / effort, most)
+
+
+def _global_fits(sample: Holdout, points: Floats, degree: int, rows: Integers) -> Floats:
+    """A flat window gives one least-squares fit, whose leave-one-out residuals follow from its leverages."""
+    exponents = monomials(points.shape[1], degree)
+    basis = np.ones((len(exponents), len(points)))
+    for k, j in zip(*exponents.nonzero(), strict=True):
+        basis[k] *= points[:, j] ** int(exponents[k, j])
+    basis /= np.sqrt(_squared_norms(basis))[:, None] + 1e-300
+    weighted, scored, Y = basis * sample.masses, basis[:, rows].T, sample.Y[rows]
+    solved = scored @ np.linalg.pinv(weighted @ basis.T, rcond=1e-11, hermitian=True)
+    leverages = sample.left_out[rows] * np.einsum("ij,ij->i", solved, scored)
+    fits = Y - (Y - solved @ (weighted @ sample.Y)) / np.maximum(1 - leverages, 1e-9)[:, None]
+    return fits.clip(*fit_range(sample.span))
+
+
+def _squared_norms(rows: Floats) -> Floats:
+    return np.einsum("ij,ij->i", rows, rows)

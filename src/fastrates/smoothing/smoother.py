@@ -1,0 +1,284 @@
+"""A local polynomial on a sample that is kept, with windows that widen where the data are thin.
+
+A window with fewer than `neighbors` rows is stretched until the next row lies on its edge. With one neighbour
+that would answer with the nearest row alone, and jump where another becomes the nearest. So an empty window
+instead reaches past the nearest row by as much as it fell short, up to half a bandwidth, and averages.
+A Gaussian window has no edge. Where its weights underflow, they are taken relative to the nearest row's.
+
+The engine sums the windows that keep their bandwidth. The others are summed over lists of nearest rows.
+"""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from numbers import Integral
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastrates.arrays import Floats
+from fastrates.smoothing.blocks import map_blocks
+from fastrates.smoothing.holdout import Sample
+from fastrates.smoothing.listed import listed_sums
+from fastrates.smoothing.neighbours import Near, Neighbours
+from fastrates.smoothing.slabs import Slabs
+from fastrates.smoothing.solve import EMPTY, AnyGuard, local_fit, local_polynomials
+from fastrates.smoothing.sums import window_sums
+from fastrates.smoothing.window import Integers, Kernel, KernelForm, Window, product_places, sums_length
+
+FEW_ROWS = 256
+"""Up to this size, listing every row is quick, and spares a cross-validated fit the engine's compilation."""
+SPARE_ROWS = 8
+"""Lists of nearest rows are so much longer than a window needs, for the sake of ties."""
+CANCELLATION = 1e-3
+"""Where the others weigh less than this share of a row's own weight, subtracting would lose their digits."""
+GAUSSIAN_REACH = 12.0
+"""So many bandwidths, added in quadrature to the nearest row's distance, leave out weights under 1e-31."""
+
+
+@dataclass(frozen=True)
+class Tuning:
+    """All that decides a fit. A feature with an infinite bandwidth is ignored."""
+
+    bandwidth: tuple[float, ...]
+    degree: int = 1
+    kernel: Kernel = "epanechnikov"
+    kernel_form: KernelForm = "product"
+    neighbors: int = 1
+    guard: AnyGuard = "degree"
+
+    def __post_init__(self) -> None:
+        if isinstance(self.neighbors, bool) or not isinstance(self.neighbors, Integral) or self.neighbors < 0:
+            raise ValueError(f"neighbors must be a whole number from 0 up, got {self.neighbors!r}")
+        if self.window.kernel == "gaussian" and self.neighbors > 1:
+            raise ValueError(
+                "neighbors must be 0 or 1 with the Gaussian kernel, whose window holds every row"
+            )
+
+    @cached_property
+    def features(self) -> Integers:
+        return np.flatnonzero(np.array(self.bandwidth) != math.inf)
+
+    @cached_property
+    def window(self) -> Window:
+        """The window in the features that are not ignored."""
+        finite = tuple(h for h in self.bandwidth if h != math.inf) or self.bandwidth
+        return Window(finite, self.degree, self.kernel, self.kernel_form)
+
+    @property
+    def cubes(self) -> bool:
+        return self.kernel_form == "product" and self.kernel != "gaussian"
+
+
+def is_small(sample: Sample) -> bool:
+    """Whether lists of rows serve wide windows too. The engine's cost grows with the classes, theirs not."""
+    return len(sample.X) <= FEW_ROWS * max(1, sample.Y.shape[1] / 8)
+
+
+class Smoother:
+    """Smoothers whose bandwidths are multiples of one another can share `neighbours`, with that multiple."""
+
+    def __init__(
+        self, sample: Sample, tuning: Tuning, shared: tuple[Callable[[], Neighbours], float] | None = None
+    ) -> None:
+        self.sample = sample.merged if tuning.neighbors > 1 else sample
+        self.tuning, self.window, self.responses = tuning, tuning.window, sample.Y.shape[1]
+        self._shared, self._unit = shared or (None, 1.0)
+
+    def values(self, queries: Floats, threads: int = 1) -> Floats:
+        """The fit of each response at each query."""
+        return self._mapped(lambda block: self._fit(self._sums(block))[0], queries, self.responses, threads)
+
+    def guarded(self, queries: Floats) -> tuple[Floats, NDArray[np.bool_]]:
+        """The same in one block, with whether the guard changed each fit."""
+        return self._fit(self._sums(self._used(queries)))
+
+    def left_out(self, rows: Integers, near: Near | None = None, threads: int = 1) -> Floats:
+        """The fit at each of the merged `rows`, without that row. `near` may hold their nearest rows."""
+        queries = self._slabs.chunk[0][rows]
+
+        def fit(block: Integers | slice) -> Floats:
+            return self._fit(self._sums(queries[block], rows[block], near and near.at(block)))[0]
+
+        return map_blocks(fit, self.window, queries, self.responses, threads, self._floats)
+
+    def slopes(self, queries: Floats, threads: int = 1) -> Floats:
+        """The gradient of each query's own polynomial, of shape (m, responses, d)."""
+        if not self.tuning.degree:
+            return self._linear.slopes(queries, threads)
+        d = self.window.d
+
+        def slopes(block: Floats) -> Floats:
+            return self._polynomials(self._sums(block))[0][:, :, 1 : 1 + d].reshape(len(block), -1)
+
+        gradients = np.zeros((len(queries), self.responses, queries.shape[1]))
+        used = self._mapped(slopes, queries, self.responses * d, threads).reshape(len(queries), -1, d)
+        gradients[:, :, self.tuning.features] = used / self.window.bandwidth
+        return gradients
+
+    def standard_errors(self, queries: Floats, threads: int = 1) -> Floats:
+        """√Σ ℓ²e², where the fit is Σ ℓ·Y and e is a row's leave-one-out residual."""
+        if self.sample.merged is not self.sample:
+            return self._on_merged.standard_errors(queries, threads)
+        if len(self.sample.X) == 1:
+            return np.full((len(queries), self.responses), np.nan)
+        noise, unit = self._noise
+        places = product_places(self.window.d, self.window.degree)
+
+        def errors(block: Floats) -> Floats:
+            placed = self._neighbours.placed(block)
+            near = self._neighbours.nearest(placed, self._listing)
+            sums = self._listed(placed, near)
+            a = self._polynomials(sums)[1]
+            spreads = (self._listed(placed, near, squares=column)[:, places] for column in noise)
+            variances = np.column_stack([np.einsum("qi,qij,qj->q", a, spread, a) for spread in spreads])
+            variances[sums[:, 0] <= EMPTY] = noise.sum(axis=1) / self.sample.masses.sum() ** 2
+            return unit * np.sqrt(variances.clip(0))
+
+        return self._mapped(errors, queries, self.responses, threads)
+
+    def _mapped(self, work: Callable[[Floats], Floats], queries: Floats, width: int, threads: int) -> Floats:
+        used = self._used(queries)
+        return map_blocks(lambda block: work(used[block]), self.window, used, width, threads, self._floats)
+
+    def _used(self, queries: Floats) -> Floats:
+        used = queries[:, self.tuning.features] if self.window.d < queries.shape[1] else queries
+        return used.clip(*self._box) if self.tuning.guard == "taper" else used
+
+    def _fit(self, sums: Floats) -> tuple[Floats, NDArray[np.bool_]]:
+        sample = self.sample
+        return local_fit(self.window, sums, sample.mean, len(sample.X), self.tuning.guard, sample.span)
+
+    def _polynomials(self, sums: Floats) -> tuple[Floats, Floats]:
+        return local_polynomials(self.window, sums, self.responses, self.tuning.guard, self.sample.span)
+
+    def _sums(self, queries: Floats, own: Integers | None = None, near: Near | None = None) -> Floats:
+        """The sums of each query's window, widened if need be, and without the query's `own` row."""
+        few = is_small(self.sample) and (self.tuning.neighbors > 1 or own is not None)
+        if near is None and not few:
+            return self._swept(queries, own)
+        placed = self._neighbours.placed(queries)
+        near = near or self._neighbours.nearest(placed, FEW_ROWS)
+        wide = near.distances[:, -1] < self._unit * (
+            GAUSSIAN_REACH if self.window.kernel == "gaussian" else 1
+        )
+        if few or not wide.any():
+            return self._listed(placed, near, own)
+        sums = np.empty((len(queries), sums_length(self.window.d, self.window.degree, self.responses)))
+        sums[wide] = self._swept(queries[wide], _some(own, wide))
+        sums[~wide] = self._listed(placed[~wide], near.at(~wide), _some(own, ~wide))
+        return sums
+
+    def _swept(self, queries: Floats, own: Integers | None) -> Floats:
+        chunks = self._slabs.near(queries) if own is None else [self._slabs.chunk]
+        sums, faint = window_sums(self.window, queries, chunks), EMPTY
+        if own is not None:
+            # A row at the query has u = 0 and K = 1, so it adds to the constant terms alone.
+            weights = self.sample.merged.left_out[own]
+            sums[:, self._constants] -= weights[:, None] * np.column_stack(
+                [np.ones(len(own)), self.sample.Y[own]]
+            )
+            faint = CANCELLATION * weights
+        if not self.tuning.neighbors:
+            return sums
+        # No row weighs more than the heaviest, so a larger total shows that there are enough of them.
+        enough = self.tuning.neighbors * self.sample.heaviest if self.tuning.neighbors > 1 else 0
+        (thin,) = np.nonzero(sums[:, 0] <= np.maximum(faint, enough))
+        if len(thin):
+            placed = self._neighbours.placed(queries[thin])
+            near = self._neighbours.nearest(placed, self._listing)
+            redo = (sums[:, 0] <= faint)[thin] | (self._radii(near, _some(own, thin)) > 1)
+            sums[thin[redo]] = self._listed(placed[redo], near.at(redo), _some(own, thin[redo]))
+        return sums
+
+    def _radii(self, near: Near, own: Integers | None) -> Floats:
+        """The radius of each window, in bandwidths. For the Gaussian, the distance where its weight is 1."""
+        count, gone = self.tuning.neighbors, 0
+        if own is not None:
+            gone = 1 * (self.sample.merged.left_out[own] == self.sample.masses[own])
+        queries, last = np.arange(len(near.rows)), near.rows.shape[1] - 1
+        nearest = near.distances[queries, gone] / self._unit
+        if not count:
+            return np.ones(len(queries))
+        if self.window.kernel == "gaussian":
+            return np.maximum(nearest * (1 + 1e-14), 1)
+        if count == 1:
+            edge = nearest + np.minimum(nearest - 1, 0.5)
+        else:
+            edge = near.distances[queries, np.minimum(count + gone, last)] * ((1 - 1e-10) / self._unit)
+            edge *= 1 + (count + gone > last)
+        # Rows that tie for nearest must not all lie on the edge.
+        return np.maximum(np.maximum(edge, 1), nearest * (1 + 1e-9))
+
+    def _listed(
+        self, placed: Floats, near: Near, own: Integers | None = None, squares: Floats | None = None
+    ) -> Floats:
+        """Sums over lists of rows. Any `squares` replace the rows' weights, and square the kernel."""
+        radii, gaussian = self._radii(near, own), self.window.kernel == "gaussian"
+        reach = self._unit * (np.hypot(radii, GAUSSIAN_REACH) if gaussian else radii)
+        window = replace(self.window, bandwidth=(self._unit,) * self.window.d)
+        weights = self.sample.masses if squares is None else squares
+        sample = (self._neighbours.points, *self.sample.responses, weights)
+        left_out = np.zeros(len(placed)) if own is None else self.sample.merged.left_out[own]
+        own = np.full(len(placed), -1) if own is None else own
+        sums = np.empty((len(placed), sums_length(window.d, window.degree, self.responses)))
+        for group, rows, starts, stops in self._neighbours.within(placed, reach, near):
+            listing = placed[group], rows, starts, stops, radii[group], (own[group], left_out[group])
+            sums[group] = listed_sums(window, sample, self.responses, *listing, squared=squares is not None)
+        if self.tuning.neighbors == 1 and not gaussian:
+            sums[np.ix_(radii > 1, np.delete(np.arange(sums.shape[1]), self._constants))] = 0
+        return sums
+
+    @property
+    def _listing(self) -> int:
+        return self.tuning.neighbors + SPARE_ROWS
+
+    @property
+    def _floats(self) -> int:
+        return sums_length(self.window.d, self.window.degree, self.responses) + self.tuning.neighbors
+
+    @property
+    def _constants(self) -> Integers:
+        """The places in a row of sums of Σ K, and of Σ K·Y for each response."""
+        d, degree = self.window.d, self.window.degree
+        return np.append(0, sums_length(d, degree, 0) + math.comb(d + degree, d) * np.arange(self.responses))
+
+    @cached_property
+    def _box(self) -> tuple[Floats, Floats]:
+        """One bandwidth beyond the sample. Nothing in it shows how a polynomial fares further out."""
+        X = self._slabs.chunk[0]
+        return X.min(axis=0) - self.window.bandwidth, X.max(axis=0) + self.window.bandwidth
+
+    @cached_property
+    def _slabs(self) -> Slabs:
+        return Slabs(self.window, self.sample.chunk(self.tuning.features))
+
+    @cached_property
+    def _neighbours(self) -> Neighbours:
+        if self._shared:
+            return self._shared()
+        return Neighbours(self._slabs.chunk[0], np.array(self.window.bandwidth), self.tuning.cubes)
+
+    @cached_property
+    def _on_merged(self) -> "Smoother":
+        return Smoother(self.sample.merged, self.tuning)
+
+    @cached_property
+    def _linear(self) -> "Smoother":
+        """The same windows with degree 1. Those that widen hold enough rows to determine a plane."""
+        count = self.tuning.neighbors
+        count = max(count, 4 * (self.window.d + 1)) if count > 1 else count
+        return Smoother(self.sample, replace(self.tuning, degree=1, neighbors=count))
+
+    @cached_property
+    def _noise(self) -> tuple[Floats, float]:
+        """For each response, the variance of each row's weight × response, and the unit of its root."""
+        sample = self.sample.merged
+        residuals = sample.Y - self.left_out(np.arange(len(sample.X)))
+        unit = np.abs(residuals).max() or 1.0
+        return np.ascontiguousarray(np.square(residuals.T / unit) * sample.masses * sample.single), unit
+
+
+def _some(own: Integers | None, queries: Integers) -> Integers | None:
+    return None if own is None else own[queries]
