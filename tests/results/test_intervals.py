@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from fastrates.results.fits import Fit
-from fastrates.results.means import LogMeans
+from fastrates.results.means import LogMeans, Ratio
 
 N = np.geomspace(1e3, 1e6, 7)
 SHARE = np.geomspace(0.8, 0.08, 7)[:, None]
@@ -36,7 +36,7 @@ def test_a_paired_ratio_covers_the_truth_and_gains_from_the_pairing():
     rng, ratios = np.random.default_rng(0), []
     for _ in range(600):
         shared = rng.lognormal(0, 1, 300) * (rng.random(300) < 0.5)
-        ratios.append(LogMeans([2 * shared * rng.uniform(0.5, 1.5, 300)], [shared]).each()[:, 0])
+        ratios.append(LogMeans([Ratio(2 * shared * rng.uniform(0.5, 1.5, 300), shared, True)]).each()[:, 0])
     _, low, high = np.transpose(ratios)
     assert 0.92 <= np.mean((low <= 2) & (high >= 2)) <= 0.98
     assert np.median(high / low) < 1.2  # unpaired, it would be 1.9
@@ -68,3 +68,10 @@ def test_an_interval_is_as_narrow_as_the_replicates_are_alike(spread):
 def test_replicates_that_never_vary_give_an_interval_of_no_width():
     rate = Fit(N, LogMeans(np.ones((7, 16)) / N[:, None]), False).rate
     assert rate == pytest.approx((1, 1, 1), abs=1e-12)
+
+
+def test_an_unpaired_ratio_is_covered():
+    rng = np.random.default_rng(0)
+    ratios = (Ratio(rng.exponential(2, 300), rng.gamma(16, 1 / 16, 16), False) for _ in range(600))
+    _, low, high = np.hstack([LogMeans([ratio]).each() for ratio in ratios])
+    assert 0.92 <= np.mean((low <= 2) & (high >= 2)) <= 0.98

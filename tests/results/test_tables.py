@@ -96,10 +96,24 @@ def test_estimators_are_compared_as_a_ratio_of_conditional_means(linear):
 def test_a_pair_uses_the_replicates_and_the_kind_of_risk_that_both_have(linear):
     data = linear.sel(alpha=1).copy(deep=True)
     data["conditional_risk"][1] = np.nan
+    data["excess_risk"][1] = 2 * data.excess_risk[0].values
     data["excess_risk"][1, ..., 60:] = np.nan
-    pairs, mean = compare_estimators(data), data.excess_risk[..., :60].mean(["seed", "replicate"])
-    np.testing.assert_allclose(pairs.ratio, (mean[1] / mean[0]).squeeze())
+    pairs = compare_estimators(data)
+    np.testing.assert_allclose(pairs.ratio, 2)
     assert set(pairs.replicates) == {120}
+
+
+def test_a_few_conditional_risks_do_not_waste_the_other_rows_many_realised_ones():
+    data = invented(lambda n: n**-0.8, 1, {"estimators": [OWN, OWN | {"label": "linear"}]})
+    data["conditional_risk"][1] = invented(lambda n: n**-0.8, 0.05).excess_risk[0].values
+    for name in ("excess_risk", "conditional_risk"):
+        data[name][1, ..., 16:] = np.nan
+    (first, second), (pair,) = (
+        fit_rates(data.sel(metric="excess_risk")).itertuples(),
+        compare_rates(data).itertuples(),
+    )
+    assert pair.difference == pytest.approx(second.rate - first.rate)
+    assert pair.difference_high - pair.difference < 1.2 * (first.rate_high - first.rate)
 
 
 def test_pairing_shows_a_difference_of_rates_that_overlapping_intervals_hide():

@@ -38,7 +38,7 @@ def _line(subject: Subject, pair: Pair, record: Record, paper: bool) -> Line:
         for note in notes_on_means(subject, side, last["n"])
     ]
     if len({subject.record(side)["basis"] for side in sides}) > 1:
-        notes.append("Both risks are as realised, with no expectation over the labels.")
+        notes.append("Only one of the two has a conditional risk, so a paired ratio is of realised risks.")
     return Line({"baseline": bottom, "estimator": top}, axis_cells(subject, *sides), values, tuple(notes))
 
 
@@ -57,7 +57,7 @@ def tabulate_pairs(subject: Subject, paper: bool = False) -> Table:
         table, where = table.without("n"), f"n = {sizes.pop()}"
     terms.append(
         f"The risk ratio is the estimator's mean excess risk over the baseline's, at {where}. The "
-        "95% intervals are paired, replicate by replicate."
+        "95% intervals are paired, replicate by replicate, unless an unpaired one is far narrower."
     )
     if any(pair.along for pair, _ in pairs):
         terms.append("A baseline given as a value is the same estimator at that value.")

@@ -64,15 +64,40 @@ def relative_blocks(values: Floats, most: int = BLOCKS) -> Floats:
     return sums * count / len(values)
 
 
+class Ratio(NamedTuple):
+    """The mean of some replicates over that of others, with no NaN in either."""
+
+    top: Floats
+    bottom: Floats
+    paired: bool
+    """Whether they are of the same samples, one by one. Otherwise they are resampled apart."""
+
+    @property
+    def variance(self) -> float:
+        """That of its logarithm, or infinity if too few replicates are nonzero."""
+        if not fittable([self.top, self.bottom]).all():
+            return np.inf
+        top, bottom = self.top / self.top.mean(), self.bottom / self.bottom.mean()
+        parts = [top - bottom] if self.paired else [top, bottom]
+        return float(sum(part.var(ddof=1) / len(part) for part in parts))
+
+    def logged(self) -> tuple[float, Floats, Floats]:
+        if self.paired:
+            return _log_mean(self.top, self.bottom)
+        (top, shifts, variances), (bottom, *others) = _log_mean(self.top), _log_mean(self.bottom)
+        # The second reads the resamples in reverse, which makes the two independent.
+        other_shifts, other_variances = (np.r_[values[0], values[:0:-1]] for values in others)
+        return top - bottom, shifts - other_shifts, variances + other_variances
+
+
 class LogMeans:
     """The log of the mean at each n, with its resamples.
 
-    With a `baseline`, measured on the same samples and with no NaN, it is the log of the ratio of the means.
+    An n that has a `Ratio` in place of its replicates gets the log of that ratio of means.
     """
 
-    def __init__(self, draws: Draws, baseline: Draws | None = None) -> None:
-        bases = [None] * len(draws) if baseline is None else baseline
-        rows = [_log_mean(finished(row), base) for row, base in zip(draws, bases, strict=True)]
+    def __init__(self, draws: Draws | Sequence[Ratio]) -> None:
+        rows = [row.logged() if isinstance(row, Ratio) else _log_mean(finished(row)) for row in draws]
         # Each row reads the same resamples from another start, which makes the rows independent.
         order = 1 + (np.arange(-1, RESAMPLES) - np.arange(len(rows))[:, None]) % RESAMPLES
         order[:, 0] = 0
@@ -100,7 +125,7 @@ class LogMeans:
             return np.exp(self.intervals(np.eye(len(self.value))))
 
 
-def _log_mean(values: Floats, baseline: Floats | None) -> tuple[float, Floats, Floats]:
+def _log_mean(values: Floats, baseline: Floats | None = None) -> tuple[float, Floats, Floats]:
     """The log mean. Then its shift and its variance, in the sample itself and in every resample."""
     a = relative_blocks(values)
     b = 0 * a if baseline is None else relative_blocks(baseline)

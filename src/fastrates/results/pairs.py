@@ -13,30 +13,32 @@ import xarray as xr
 
 from fastrates.arrays import Floats
 from fastrates.results.fits import Fit, sizes_in_fit
-from fastrates.results.means import Estimate, LogMeans, fittable
+from fastrates.results.means import Estimate, LogMeans, Ratio, finished
 from fastrates.results.series import Rows, check_word
 from fastrates.theory import METRICS
+
+APART = 0.5
+"""Two means are compared unpaired where that leaves less than this share of the paired variance."""
 
 
 class _Pair(NamedTuple):
     names: tuple[Any, ...]
     """The estimator, the baseline and the values of the cell."""
     n: Any
-    tops: list[Floats]
-    bottoms: list[Floats]
+    ratios: list[Ratio]
     exponential: bool
     limit: float
 
     @property
     def counts(self) -> Any:
-        return np.array([len(top) for top in self.tops])
+        return np.array([min(len(ratio.top), len(ratio.bottom)) for ratio in self.ratios])
 
     @property
     def firm(self) -> Any:
-        return fittable(self.tops) & fittable(self.bottoms)
+        return np.isfinite([ratio.variance for ratio in self.ratios])
 
     def log_ratios(self, sizes: Any) -> LogMeans:
-        return LogMeans(list(compress(self.tops, sizes)), list(compress(self.bottoms, sizes)))
+        return LogMeans(list(compress(self.ratios, sizes)))
 
 
 def compare_estimators(
@@ -98,12 +100,22 @@ def _pairs(rows: Rows, metric: str, along: str | None) -> Iterator[_Pair]:
             seen.add(key)
             # A conditional risk shares little noise with a realised one, so then both are realised.
             alike = basis(other).conditional == basis(baseline).conditional
-            top, bottom = (basis(side).draws if alike else realised(side) for side in (other, baseline))
-            shared = [~np.isnan(a + b) for a, b in zip(top, bottom, strict=True)]
-            tops, bottoms = (
-                [row[kept] for row, kept in zip(side, shared, strict=True)] for side in (top, bottom)
-            )
+            own = basis(other).draws, basis(baseline).draws
+            ratios = list(map(_ratio, *(own if alike else (realised(other), realised(baseline))), *own))
             names = other.label, baseline.cell[along] if along else baseline.label, *other.cell.values()
             exponential = all(np.isinf(side["exponent"]).any() for side in (other, baseline))
             limit = other["constant"] / baseline["constant"] if metric == "excess_risk" else nan
-            yield _Pair(names, other["n"], tops, bottoms, exponential, limit)
+            yield _Pair(names, other["n"], ratios, exponential, limit)
+
+
+def _ratio(top: Floats, bottom: Floats, own_top: Floats, own_bottom: Floats) -> Ratio:
+    """Paired on the replicates that both have, unless the values behind each row's own mean tell far more.
+
+    Under `precision`, one row may have 16 conditional risks and the other thousands of realised ones.
+    """
+    shared = ~np.isnan(top + bottom)
+    paired, apart = (
+        Ratio(top[shared], bottom[shared], True),
+        Ratio(finished(own_top), finished(own_bottom), False),
+    )
+    return apart if apart.variance < APART * paired.variance else paired
