@@ -62,6 +62,11 @@ def bound(values: Values) -> Iterator[Scope]:
         _scope.reset(token)
 
 
+def bound_size() -> float:
+    """The sample size at which formulas are being evaluated, or 0."""
+    return (_scope.get() or Scope({})).values.get("n", 0)
+
+
 def evaluate(value: Any) -> float:
     """The value of a number or a formula, which is an int where the arithmetic keeps it whole."""
     text, shown = str(value).strip(), "an empty value" if value is None else reprlib.repr(value)

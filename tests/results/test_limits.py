@@ -20,6 +20,35 @@ class LeftHalf:
 
     def eta(self, X):
         return X[:, 0]
+
+
+class Tails:
+    def __init__(self, shift=0):
+        self.shift = shift
+
+    def sample_x(self, rng, n):
+        return self.shift + rng.standard_t(0.5, (n, 1))
+
+    def eta(self, X):
+        return 0.5 + 0.4 * X[:, 0] / (1 + abs(X[:, 0]))
+"""
+THIN = """
+class Curve:
+    def sample_x(self, rng, n):
+        return rng.random((n, 1)) ** [1, 2, 3]
+
+    def eta(self, X):
+        return X[:, 0]
+
+
+class Cube(Curve):
+    def sample_x(self, rng, n):
+        return rng.random((n, 3))
+
+
+class Lattice(Curve):
+    def sample_x(self, rng, n):
+        return rng.integers(1, 5, (n, 3)) / 5
 """
 
 
@@ -56,6 +85,7 @@ def test_these_rules_level_off(rule, study, cause):
     [
         ({"name": "knn", "k": "ceil(log(log(n)))"}, {}),
         ({"name": "knn", "k": "ceil(n/10)"}, {}),
+        ({"name": "knn", "k": "ceil(n/log(log(n)))"}, ROUGH | {"d": 8}),
         ({"name": "knn", "k": 1}, GAP | {"family": {"name": "gap", "t0": 0.5}}),
         ({"name": LP, "bandwidth": "1/log(n)"}, ROUGH),
         ({"name": LP, "bandwidth": 0.2}, JUMP),
@@ -97,6 +127,8 @@ def test_a_sample_that_never_reaches_one_class_levels_off(tmp_path):
     training = {"family": f"{tmp_path}/shift.py:LeftHalf"}
     assert [known(rule, training=training)[1] for rule in ("knn", LP)] == ["training"] * 2
     assert known(LP, training={"family": JUMP["family"]})[1] == ""
+    shifted = {"family": {"name": f"{tmp_path}/shift.py:Tails", "params": {"shift": 1}}}
+    assert known(LP, family=f"{tmp_path}/shift.py:Tails", training=shifted)[1] == ""
 
 
 @pytest.mark.parametrize(
@@ -110,6 +142,34 @@ def test_a_sample_that_never_reaches_one_class_levels_off(tmp_path):
 def test_a_bias_that_cannot_be_measured_is_not_taken_to_be_absent(rule, study):
     data = invented(lambda n: 1 / n, study=study | {"estimators": {"name": LP} | rule})
     assert (excess(data).verdict, excess(data).codes[0]) == ("inconclusive", "bias_unseen")
+
+
+def test_a_tuning_is_read_only_where_x_fills_the_dimensions_that_it_counts_on(tmp_path):
+    (tmp_path / "thin.py").write_text(THIN)
+    rules = {"name": "kernel", "bandwidth": "n^(-1/3)"}, {"name": "knn", "k": 1}
+    causes = [
+        [known(rule, family=f"{tmp_path}/thin.py:{name}", d=3)[1] for rule in rules]
+        for name in ("Cube", "Curve", "Lattice")
+    ]
+    assert causes == [["variance", "variance"], ["", "variance"], ["", ""]]
+
+
+def test_a_logarithm_in_a_tuning_does_not_change_its_exponent():
+    data = unrun(estimators={"name": "knn", "k": "ceil(n^(2/3)/log(n)^2)"})
+    assert data.greatest_exponent.values.flat[0] == pytest.approx(2 / 3, abs=0.01)
+
+
+def test_a_shift_that_leaves_eta_alone_causes_no_lasting_error():
+    test, shifted = (
+        {"name": "gaussian", "class_0": {"mean": [0, y]}, "class_1": {"mean": [1, y]}} for y in (0, 0.7)
+    )
+    assert not unrun(family=test, d=2, estimators="knn", training={"family": shifted}).known_limit.any()
+
+
+def test_a_simulated_limit_is_given_to_one_digit():
+    rules = {"name": "partition", "width": 0.2}, {"name": "knn", "k": 1}
+    reasons = [excess(unrun(estimators=rule)).reason for rule in rules]
+    assert "at about 0.003;" in reasons[0] and "at about 0.083;" in reasons[1]
 
 
 def test_each_metric_has_its_own_limit():

@@ -127,6 +127,35 @@ def test_a_built_in_rule_is_not_faster_than_its_own_noise_allows():
     assert (row.verdict, row.codes) == ("inconclusive", ["above_its_noise"])
 
 
+@pytest.mark.parametrize(
+    ("rule", "study"),
+    [
+        ({"name": "knn", "k": "ceil(n/log(n))"}, {"family": "boundary", "beta": 1, "d": 2}),
+        ({"name": "erm", "columns": "ceil(log(n))"}, {"family": "boundary", "beta": 1, "d": 2}),
+        ({"name": "kernel", "bandwidth": "2/log(n)"}, {"family": {"name": "gaussian", "class_1": {"sd": 2}}}),
+    ],
+)
+def test_a_rule_that_smooths_too_much_gets_no_credit_for_its_present_slope(rule, study):
+    study |= {"estimators": rule}
+    theory = excess(invented(lambda n: 1 / n, study=study)).theory
+    rows = [
+        excess(invented(lambda n, more=more: n ** -(theory + more), study=study)) for more in (0, 0.2, -0.2)
+    ]
+    assert [row.codes[0] for row in rows] == ["bias_may_bind", "bias_may_bind", "steady"]
+    assert [row.verdict for row in rows] == ["inconclusive", "inconclusive", "slower"]
+
+
+def test_smoothing_much_is_faster_where_the_bias_cancels():
+    study = {"estimators": {"name": "knn", "k": "ceil(n^0.9)"}}
+    assert excess(invented(lambda n: n**-0.9, study=study)).verdict == "faster"
+
+
+def test_a_risk_that_does_not_fall_cannot_agree_with_a_small_exponent():
+    study = {"beta": 1, "d": 40}
+    assert excess(invented(lambda n: 0.2 * n**0, study=study)).verdict == "slower"
+    assert excess(invented(lambda n: n ** (-1 / 21), study=study)).verdict == "agrees"
+
+
 def test_a_footnote_gives_the_ground_that_the_numbers_hide_but_no_advice():
     row = excess(invented(bent(0.8, 0.4)))
     assert row.reason.endswith("may go further, so try n up to 6.6e6.")
@@ -155,20 +184,23 @@ def test_a_logarithm_is_offered_for_a_small_miss_and_can_be_expected():
 
 
 def test_an_exponential_rate_must_beat_a_power_law_and_keep_falling():
-    def judged(mean, noise=0.1):
-        return excess(invented(mean, noise, exponent=np.inf))
+    def judged(mean, noise=0.1, **known):
+        return excess(invented(mean, noise, exponent=np.inf, **known))
 
     fast = judged(lambda n: np.exp(-n / 1000))
     assert (fast.verdict, fast.model, fast.rate) == ("agrees", "exponential", pytest.approx(1e-3, rel=0.01))
     assert np.isnan(fast.theory) and not footnotes(fast.remarks)
     assert judged(lambda n: 1 / n).verdict == "slower"
     assert judged(lambda n: np.exp(-n / 1000) + 1e-15).verdict not in FLATTERING
+    assert judged(lambda n: np.exp(-(n**0.8) / 100)).codes[0] == "decay_slows"
     # Here the exponential fits a little better, but within the noise.
-    assert "narrow_win" in judged(lambda n: np.exp(-n / 60_000) * n**-0.165, noise=1.2).codes
+    close = judged(lambda n: np.exp(-n / 60_000) * n**-0.165, 1.2, window_growth=1, known_limit=0)
+    assert "narrow_win" in close.codes
 
 
-def test_a_shrinking_window_is_not_exponential_however_well_that_fits():
-    study = {"family": "gap", "alpha": "inf", "estimators": {"name": "knn", "k": "odd(n^0.8)"}}
+@pytest.mark.parametrize("rule", [{"name": "knn", "k": "odd(n^0.8)"}, {"name": LP, "bandwidth": "1/log(n)"}])
+def test_a_shrinking_window_is_not_exponential_however_well_that_fits(rule):
+    study = {"family": "gap", "alpha": "inf", "estimators": rule}
     assert excess(invented(lambda n: np.exp(-(n**0.8) / 100), study=study)).codes[0] == "shrinking_window"
 
 

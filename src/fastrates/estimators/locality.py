@@ -5,7 +5,7 @@ It is read from the rule's tuning. A new rule is understood if it calls that `ba
 """
 
 from dataclasses import replace
-from math import log
+from math import inf, log
 from typing import Any, NamedTuple
 
 from fastrates.estimators.base import Rule
@@ -45,11 +45,11 @@ def averages(rule: Rule) -> bool:
 
 
 def bias_order(rule: Rule, family: Family) -> float:
-    """The power of the width that bounds the bias of such a rule."""
+    """The power of the width that bounds the bias of such a rule. A user's density is taken to be smooth."""
     degree = getattr(rule, "degree", 0)
     # Odd terms cancel in a window that is symmetric about its query, if the density is smooth.
-    symmetric = family.smooth_density and degree % 2 == 0 and "width" not in rule.tuning
-    return min(family.beta, degree + 1 + symmetric)
+    symmetric = not family.on_unit_cube and degree % 2 == 0 and "width" not in rule.tuning
+    return min(inf if family.smooth_density else family.beta, degree + 1 + symmetric)
 
 
 def for_sample(rule: Any, family: Family, size: int, widened: float = 1) -> Rule:

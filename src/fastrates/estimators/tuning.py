@@ -7,7 +7,7 @@ from pydantic import BeforeValidator, Field
 
 from fastrates.arithmetic import twelve_digits
 from fastrates.families.base import Family
-from fastrates.typed import Number, Settings, number
+from fastrates.typed import Number, Settings, bound_size, number
 
 
 class Tuning(Settings):
@@ -38,9 +38,11 @@ class PositiveTuning(Tuning):
 def positive_tuning(value: Any) -> PositiveTuning:
     if isinstance(value, PositiveTuning | dict):
         return PositiveTuning.model_validate(value)
-    if not 1e-12 <= (fixed := number(value)) <= 1e12:
+    # Verdicts follow a formula to sizes beyond any study's, where the range has to grow with n.
+    most = max(1e12, bound_size())
+    if not 1 / most <= (fixed := number(value)) <= most:
         raise ValueError(f"{value} is out of range; give a positive number, between 1e-12 and 1e12")
-    return PositiveTuning(scale=fixed, exponent=0)
+    return PositiveTuning.model_construct(scale=fixed, exponent=0.0)
 
 
 Tuned = Annotated[

@@ -10,7 +10,7 @@ from fastrates.arrays import Floats
 from fastrates.report.panels import Group, Trace, grouped
 from fastrates.report.style import DASH_DOT, PREDICTED, THEORY, Look, Panel
 from fastrates.report.subject import Subject
-from fastrates.report.wording import METRIC_NAMES, fixed, listed, rate, significant
+from fastrates.report.wording import METRIC_NAMES, fixed, listed, rate, risk_limit
 from fastrates.results.series import Means, Series
 
 _THEORIES = {"theorem": "theorem for", "minimax": "minimax, for", "expect": "expected of", "": "theory of"}
@@ -170,7 +170,7 @@ def _own_lines(subject: Subject, panel: Panel, trace: Trace) -> None:
             )
     if record["limit"] > 0:
         panel.plot(series.n[[0, -1]], [record["limit"]] * 2, **colour, **DASH_DOT)
-        panel.key(f"{significant(record['limit'], 2)}: limit of {trace.legend}", **colour, **DASH_DOT)
+        panel.key(f"{risk_limit(record)}: limit of {trace.legend}", **colour, **DASH_DOT)
     if _is_predicted(subject, series):
         panel.plot(series.n, _positive(series["predicted_risk"]), **colour, **PREDICTED)
         panel.explain("predicted", **PREDICTED)

@@ -10,6 +10,7 @@ from fastrates.report.panels import title_of
 from fastrates.report.style import COLOURS, GREY, LINE, Look, Panel
 from fastrates.report.subject import Subject, own_cell
 from fastrates.report.wording import METRIC_NAMES, Record, shortened, spelled
+from fastrates.results.evidence import tolerance_about
 from fastrates.results.series import Series
 from fastrates.theory import regime_borders
 
@@ -68,13 +69,14 @@ def exponents(subject: Subject, panel: Panel, lines: list[Exponent]) -> None:
     at, verdicts = np.array(heights), np.array([line.record["verdict"] for line in lines])
     columns = ("theory", "rate", "rate_low", "rate_high")
     theory, rate, low, high = np.array([[line.record[name] for name in columns] for line in lines]).T
-    tolerance = subject.tolerance
+    tolerance = np.array([tolerance_about(exponent, subject.tolerance) for exponent in theory])
     panel.axes.hlines(
         at, 0, 1, color="0.9", linewidth=0.5, zorder=0, transform=panel.axes.get_yaxis_transform()
     )
     panel.axes.hlines(at, theory - tolerance, theory + tolerance, color="0.85", linewidth=7, zorder=1)
     panel.plot(theory, at, "theory", linestyle="", marker="|", markersize=8, color="black")
-    panel.explain(f"tolerance, ±{tolerance:g}", color="0.85", linewidth=7, solid_capstyle="butt")
+    meaning = f"tolerance, {'up to ' * bool((tolerance < subject.tolerance).any())}±{subject.tolerance:g}"
+    panel.explain(meaning, color="0.85", linewidth=7, solid_capstyle="butt")
     panel.axes.hlines(at, low, high, color="black", linewidth=0.7)
     for verdict, look in _VERDICTS.items():
         if (own := verdicts == verdict).any():

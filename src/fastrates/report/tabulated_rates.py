@@ -14,10 +14,11 @@ from fastrates.report.wording import (
     fixed,
     interval,
     rate,
-    significant,
+    risk_limit,
     size_range,
     spelled,
 )
+from fastrates.results.evidence import tolerance_about
 from fastrates.results.series import Series
 from fastrates.results.wording import SOURCES, VERDICTS, footnotes, reason
 
@@ -40,7 +41,7 @@ def _rate_values(record: Record) -> dict[str, str]:
         "source": record["theory_source"] or MISSING,
         "regime": MISSING if record["regime"] == "none" else record["regime"],
         "position": fixed(facts.get("position", {}).get("position", nan), 2),
-        "limit": significant(record["limit"], 2),
+        "limit": risk_limit(record),
         "n": size_range([record]),
         "replicates": f"{record['replicates']:,}" if record["replicates"] else MISSING,
         "failed": failed_text(record["failed"]),
@@ -90,7 +91,8 @@ def _rate_terms(subject: Subject, table: Table, records: list[Record]) -> Iterat
     if sources := [f"“{name}” is {SOURCES[name]}" for name in SOURCES if name in table.distinct("source")]:
         yield f"Source of the theory: {'; '.join(sources)}."
     if "power" in models and table.distinct("theory"):
-        yield f"The tolerance is ±{subject.tolerance:g}."
+        small = any(tolerance_about(r["theory"], subject.tolerance) < subject.tolerance for r in records)
+        yield f"The tolerance is ±{subject.tolerance:g}{', or half the theory if that is less' * small}."
     if table.distinct("limit"):
         yield "Limit is the excess risk that remains as n grows."
     for verdict, meaning in VERDICTS.items():

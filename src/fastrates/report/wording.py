@@ -4,6 +4,8 @@ from collections.abc import Iterable, Mapping
 from math import floor, isinf, isnan, log10, nan
 from typing import Any
 
+from fastrates.results.wording import limit_digits
+
 Record = Mapping[str, Any]
 
 METRIC_NAMES = {
@@ -91,6 +93,11 @@ def rate(record: Record, column: str) -> str:
     low, high = (record.get(f"{name}_{end}", nan) for end in ("low", "high"))
     digits = next((k for k in (3, 4, 5) if written(low, k) != written(high, k)), 3)
     return written(record[column], digits)
+
+
+def risk_limit(record: Record) -> str:
+    """Where an error levels off."""
+    return significant(record["limit"], limit_digits(record["remarks"][0]))
 
 
 def limit_text(limit: float) -> str:

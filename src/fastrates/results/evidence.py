@@ -19,6 +19,11 @@ TRACKING = 0.25
 FREQUENT_FALLBACK = 0.05
 
 
+def tolerance_about(theory: float, tolerance: float) -> float:
+    """At most half of a small exponent, with which a risk that does not fall would otherwise agree."""
+    return min(tolerance, theory / 2) if theory > 0 else tolerance
+
+
 class Forecast(NamedTuple):
     """The predicted slope from each n to 100 times that n. So long a step halves the quadrature's noise."""
 
@@ -42,6 +47,7 @@ class Evidence:
         self.exponent = float(self.known("exponent"))
         self.exponential = isinf(self.exponent)
         self.used = sizes_in_fit(self.counts, self.firm, self.exponential)
+        self.tolerance = tolerance_about(self.theory, self.tolerance)
 
     def known(self, name: str) -> Any:
         return self.series.of(self.metric, name)

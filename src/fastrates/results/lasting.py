@@ -38,6 +38,8 @@ PLAIN_QUERIES = 2**14
 SEEDS = 256
 COMMON = 0.02
 """The least share of the noise-free error that has to be common to all samples."""
+UNREACHED = 0.01
+"""The least mass that counts as off the sample's support. Less may be a tail that larger samples reach."""
 ROUNDING = 1e-9
 
 
@@ -75,6 +77,7 @@ class _Points(NamedTuple):
 
     def errors_of(self, estimate: Floats) -> Floats:
         """The four metrics of an estimate of g."""
+        estimate = np.where(np.abs(estimate - self.g) < ROUNDING, self.g, estimate)
         error = np.abs(estimate - self.g)
         return self.errors((estimate >= 0) != (self.g > 0), error, error**2)
 
@@ -85,19 +88,20 @@ def _points(job: Job, count: int) -> _Points:
     return _Points(X, weights, job.family.g(X))
 
 
-def _source(job: Job) -> Family:
+def source(job: Job) -> Family:
+    """The family that draws the sample."""
     return (job.training and job.training.family) or job.family
 
 
 def _trained_g(job: Job, X: Floats) -> Floats:
     """P(label 1 | X) − 1/2 in the sample."""
     up, down = job.training.label_noise if job.training else (0, 0)
-    return (1 - up - down) * _source(job).g(X) + (up - down) / 2
+    return (1 - up - down) * source(job).g(X) + (up - down) / 2
 
 
 def _covers(job: Job) -> bool:
     """Whether the sample surely comes near every point at which the risk is measured."""
-    return _source(job) is job.family or _source(job).smooth_density
+    return source(job) is job.family or source(job).smooth_density
 
 
 def _causes(values: Floats, cause: str) -> Any:
@@ -138,9 +142,10 @@ def _extrapolated(job: Job, points: _Points, estimate: Floats) -> Floats:
     """
     from scipy.spatial import KDTree
 
-    *small, large = (_source(job).sample_x(default_rng(i), 2**9 if i < 6 else 2**15) for i in range(7))
+    *small, large = (source(job).sample_x(default_rng(i), 2**9 if i < 6 else 2**15) for i in range(7))
     distance, nearest = KDTree(large).query(points.X)
     off = np.max([KDTree(X).query(points.X)[0] for X in small], axis=0) < 1.1 * distance
+    off &= points.weights @ off > UNREACHED
     g = _trained_g(job, large)
     if "k" in job.rule.tuning:
         return np.where(off, g[nearest], estimate)
@@ -151,13 +156,13 @@ def _extrapolated(job: Job, points: _Points, estimate: Floats) -> Floats:
 
 def of_growing_sieve(job: Job) -> Limits:
     """Thresholds in ever more columns can follow any boundary of the form x_1 = b(x_2 … x_d)."""
-    follows = job.family.boundary_smoothness is not None and _source(job) is job.family
+    follows = job.family.boundary_smoothness is not None and source(job) is job.family
     return of_consistent_rule(job) if follows else UNKNOWN
 
 
 def of_fixed_width(job: Job) -> Limits:
     """A narrow window's bias may be too small to see. It counts as absent only if a wide one has none too."""
-    extent = np.sqrt(12) * _source(job).sample_x(default_rng(0), QUERIES).std(axis=0).mean()
+    extent = np.sqrt(12) * source(job).sample_x(default_rng(0), QUERIES).std(axis=0).mean()
     width, labels = locality(job.rule, job.family, extent) or (nan, nan)
     share = exp(labels - log(job.family.n))
     values = _noise_free_limits(job, share, widened=min(1, WIDEST / exp(width)))
@@ -176,7 +181,7 @@ def _noise_free_limits(job: Job, share: float, widened: float) -> Floats:
     def fits(size: int, stream: int, seeds: Iterable[int] = (0,)) -> list[Prediction]:
         rule, X = (
             for_sample(job.rule, job.family, size, widened),
-            _source(job).sample_x(default_rng(stream), size),
+            source(job).sample_x(default_rng(stream), size),
         )
         sample = [(X, 0.5 + _trained_g(job, X))]
         return [rule.predict(rule.summarise(sample, points.X, seed), points.X, seed) for seed in seeds]

@@ -37,22 +37,17 @@ def _on_power(evidence: Evidence, verdict: str) -> Iterator[Remark]:
     if evidence.floor is not None or np.isnan(miss):
         return
     if verdict == "agrees":
-        if evidence.rate.low <= 0:
-            yield remark("may_not_fall")
         if max(fit.drift.low, -fit.drift.high) > 2 * tolerance:
             yield remark("bent", drift=fit.drift.value)
         if evidence.predicted_slope > evidence.exponent + tolerance:
             yield remark("predicted_slope", exponent=evidence.predicted_slope)
-    least = evidence.known("least_exponent")
-    if verdict in ("agrees", "faster") and least < evidence.exponent - tolerance and not evidence.forecast:
-        yield remark("bias_may_bind", exponent=least)
     if verdict in ("slower", "faster", "inconclusive") and abs(miss) > evidence.rate.half + tolerance / 2:
         yield from _on_logarithm(evidence, fit, miss)
 
 
 def _on_logarithm(evidence: Evidence, fit: Fit, miss: float) -> Iterator[Remark]:
     """The power of log n that accounts for a small miss and for the drift, unless the cause is known."""
-    ends = np.array([evidence.known("greatest_exponent"), evidence.predicted_slope])
+    ends = np.array([*map(evidence.known, ("least_exponent", "greatest_exponent")), evidence.predicted_slope])
     if (np.abs(ends - evidence.exponent) > evidence.tolerance).any() or evidence.series["window_growth"] == 1:
         return
     logs, (lower, upper) = np.log(fit.x), map(fit.weights, fit.halves)

@@ -19,6 +19,8 @@ FAILING = 0.01
 """The share of a row's replicates that may fail. At a single n it is ten times that."""
 FLAT = 0.02
 """A curve whose slope is within this of zero, and surely within twice this, has stopped falling."""
+SLOWING = 0.15
+"""The share by which c may fall between the halves of a curve that is not known to be exponential."""
 ONE_SIDED = 1.645 / 1.96
 FURTHER = 100
 """How many times the largest measured n a reason suggests."""
@@ -92,8 +94,8 @@ def _too_sparse(evidence: Evidence) -> Verdict:
 
 
 def _judge_power(evidence: Evidence, fit: Fit) -> Verdict:
+    """What the tuning and the prediction say of the end overrules the measured rate."""
     rate, theory, tolerance = evidence.rate, evidence.theory, evidence.tolerance
-    distance, above = abs(rate.value - theory), rate.value > theory
     band = {"theory": theory, "tolerance": tolerance}
     ceilings = {"tuning": evidence.known("greatest_exponent"), "prediction": evidence.predicted_slope}
     for source, ceiling in ceilings.items():
@@ -102,6 +104,18 @@ def _judge_power(evidence: Evidence, fit: Fit) -> Verdict:
             return _verdict(verdict, f"slow_{source}", exponent=ceiling, **band)
     if evidence.series["window_growth"] == 1 and isnan(evidence.known("known_limit")):
         return _verdict("inconclusive", "bias_unseen")
+    measured, least = _by_rate(evidence, fit, band), evidence.known("least_exponent")
+    if (
+        measured.verdict != "slower"
+        and np.fmax(least, evidence.predicted_slope) < evidence.exponent - tolerance
+    ):
+        return _verdict("inconclusive", "bias_may_bind", exponent=least)
+    return measured
+
+
+def _by_rate(evidence: Evidence, fit: Fit, band: dict[str, Any]) -> Verdict:
+    rate, theory, tolerance = evidence.rate, evidence.theory, evidence.tolerance
+    distance, above = abs(rate.value - theory), rate.value > theory
     if distance + rate.half <= tolerance:
         return _unsettled(evidence, fit) or _verdict("agrees", "within", **band)
     if distance - rate.half <= tolerance:
@@ -110,7 +124,7 @@ def _judge_power(evidence: Evidence, fit: Fit) -> Verdict:
         room = tolerance / 2 if distance < rate.half else max(abs(tolerance - distance), tolerance / 4)
         return _verdict("inconclusive", "straddles", **_remedy(evidence, fit, min(room, tolerance)), **band)
 
-    band["above"] = above
+    band = band | {"above": above}
     if (forecast := evidence.forecast) and not evidence.series["log_power"]:
         outside = np.abs(forecast.slopes - evidence.exponent) > tolerance
         if not outside[-1]:
@@ -199,15 +213,15 @@ def _by_drift(evidence: Evidence, fit: Fit, band: dict[str, Any]) -> Verdict:
 
 def _judge_exponential(evidence: Evidence, fit: Fit) -> Verdict:
     wins, rate = fit.exponential_wins(), evidence.rate
-    if (growth := evidence.series["window_growth"]) < 0.99:
-        return _verdict("slower", "shrinking_window", growth=growth)
+    if (growth := evidence.series["window_growth"]) < 1:
+        return _verdict("slower", "shrinking_window")
     if rate.high <= 0:
         return _verdict("slower", "not_falling")
     if rate.low > 0 and wins <= 0.05:
         return _verdict("slower", "power_wins", n=4 * fit.n[-1])
     if rate.low <= 0 or wins <= 0.5:
         return _verdict("inconclusive", "either_model")
-    slopes, _, highs = fit.local_slopes()
-    if not evidence.converges and highs[-1] < slopes[-2] / 2:
+    # exp(−c·n^0.7) also beats a power law, and so does an exponential that levels off.
+    if not (growth == 1 and evidence.converges) and fit.drift.low < -SLOWING * rate.value:
         return _verdict("inconclusive", "decay_slows", n=4 * fit.n[-1])
     return _verdict("agrees", "exponential_wins")

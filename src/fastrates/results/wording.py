@@ -18,7 +18,7 @@ VERDICTS = {
     "skipped": "The family has no such member.",
 }
 SOURCES = {
-    "theorem": "the theorem for this kind of rule, at its best tuning",
+    "theorem": "the theorem for this kind of rule, at its best tuning and under that theorem's assumptions",
     "minimax": "the minimax rate of the class of distributions, and no claim about this rule",
     "expect": "the rate that the study expects",
 }
@@ -26,7 +26,7 @@ SOURCES = {
 _PHRASES = {
     "{beyond}": "the rate lies {above:side} {band}",
     "{misses}": "the rate lies {above:side} {band}{above:allowed}",
-    "{band}": "{theory:.3f} ± {tolerance:g}",
+    "{band}": "{theory:.3f} ± {tolerance:.3g}",
     "{test}": "|, which n up to {n:size} would test",
     "{try}": "|, so try n up to {n:size}",
 }
@@ -36,20 +36,23 @@ _GROUNDS = {
     "no_probabilities": "the rule gives no probabilities, so it has no such error",
     "too_many_failures": "so many replicates failed that the rest may not be typical",
     "lasting_variance": "the noise stays, since each answer rests on no more labels as n grows",
-    "lasting_bias": "the bias stays, since the rule gets no more flexible and errs even without label noise",
+    "lasting_bias": "the bias stays, since the rule gets no more flexible as n grows, and errs even when "
+    "fitted to the true probabilities of its labels",
     "lasting_training": "the training distribution teaches the rule to err, however large the sample",
     "flat": "the curve, which is all that is known, is flat from n = {n:size} on",
     "no_exponent": "there is no exponent to compare with|, which `expect` would set",
     "no_such_exponent": "there is no exponent to compare with",
-    "few_sizes": "a verdict needs 3 sample sizes, and there are results at {sizes}",
+    "few_sizes": "a verdict needs results at 3 sample sizes, and this row has {sizes}",
     "all_zero": "every replicate is zero, so there is no rate to fit| unless a smaller n gives mistakes",
     "sparse": "a fit needs {fewest} nonzero risks and n = {n:size} has {nonzero}|, so use smaller n or "
     "about {replicates:rough} replicates",
-    "slow_tuning": "with this tuning the exponent tends to {exponent:z.3f}, which is below {band}",
+    "slow_tuning": "with this tuning the exponent tends to at most {exponent:z.2f}, which is below {band}",
     "slow_prediction": "the predicted curve tracks the risk, and its slope steadies at {exponent:z.3f}, "
     "which is below {band}",
     "fast_prediction": "{misses}, and the predicted slope steadies at {exponent:.3f}",
     "bias_unseen": "not settled: the window does not shrink, so the error may level off at larger n",
+    "bias_may_bind": "not settled: this tuning smooths so much that its bias may bring the exponent down to "
+    "{exponent:.2f} at larger n",
     "within": "the interval lies within {band}",
     "straddles": "the interval straddles an end of {band}|, and {remedy} would probably settle it",
     "predicted": "{beyond}, but the predicted curve tracks it, and has the theory's slope from n = {n:size}",
@@ -67,20 +70,17 @@ _GROUNDS = {
     "noisy_drift": "{misses}, and its drift of {drift:+.2f} is within the noise",
     "short_drift": "{misses}, and its drift of {drift:+.3f} is not enough to close the gap",
     "receding": "{misses}, and it drifts further away by {drift:+.3f}",
-    "shrinking_window": "a window's labels grow only like n^{growth:.2f}, and exp(-cn) needs a fixed share",
+    "shrinking_window": "the window shrinks as n grows, and exp(-cn) needs a fixed share of the sample in it",
     "not_falling": "the risk does not fall with n|, so check the tuning",
     "power_wins": "a power law fits better than exp(-cn) at these n{try}",
     "either_model": "noise hides which model fits|, and a small `precision` may settle it",
-    "decay_slows": "not settled: the risk falls under half as fast at the largest n{try}",
+    "decay_slows": "not settled: c may be falling as n grows, which would be slower than exp(-cn){try}",
     "exponential_wins": "the constant c is positive, and exp(-cn) fits better than a power law",
 }
 _RESERVATIONS = {
     "narrow_win": "the exponential fits better than a power law in only {share:.0%} of the resamples",
-    "may_not_fall": "the risk may not fall at all",
     "bent": "the curve is far from straight, with a drift of {drift:.2f}",
     "predicted_slope": "the slope predicted from bias and variance goes on to {exponent:z.2f} at larger n",
-    "bias_may_bind": "this tuning guarantees an exponent of only {exponent:.3f}, so its bias may slow it at "
-    "larger n",
     "logarithm": "a rate with the factor (log n)^{power:z.1f} would explain the miss",
     "self_check": "the realised mean is {ratio:.3g} times the conditional one, which is beyond chance, "
     "so the realised one is used",
@@ -145,8 +145,15 @@ class _Formatter(Formatter):
         return _FORMATS[format_spec](value) if format_spec in _FORMATS else format(value, format_spec)
 
 
+def limit_digits(ground: Remark) -> int:
+    """The significant digits that a limit has. That of a bias is simulated on few points."""
+    return 1 if ground["code"] == "lasting_bias" else 2
+
+
 def _clause(remark: Remark, advice: bool) -> str:
-    template = _SENTENCES[remark["code"]] + ", so it levels off at about {limit:.2g}" * ("limit" in remark)
+    template = _SENTENCES[remark["code"]]
+    if "limit" in remark:
+        template += f", so it levels off at about {remark['limit']:.{limit_digits(remark)}g}"
     remedy = "{times:rough} times the replicates" if "times" in remark else "`precision: {precision:rough}`"
     for name, phrase in (_PHRASES | {"{remedy}": remedy}).items():
         template = template.replace(name, phrase)
