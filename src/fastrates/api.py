@@ -54,8 +54,11 @@ def run(study: Mapping[str, Any], output: str | Path | None = None, cores: int |
         )
         (destination,) = (outlook := Outlook(project)).studies
         stack.enter_context(claimed(destination.output))
-        with progress(batch := outlook.batch(), sys.stderr, bar_anywhere="ipykernel" in sys.modules):
+        with progress(
+            batch := outlook.batch(), sys.stderr, bar_anywhere="ipykernel" in sys.modules
+        ) as finished:
             execute(batch, min(whole_number(cores or machine.cpus()), machine.cpus()))
+            finished.set()
         if failures := Outlook(project).failure_report(logs=output is not None):
             warnings.warn("\n".join(failures), RuntimeWarning, stacklevel=2)
         if output is not None:

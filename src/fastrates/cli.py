@@ -95,7 +95,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         print(f"error: {error}", file=sys.stderr)
         return 2
     except BrokenPipeError:  # a reader such as `head` has seen enough
-        return 0
+        return 141 if arguments.command == "run" else 0
     except OSError as error:
         full = error.errno in (errno.ENOSPC, errno.EDQUOT)
         print(f"error: {error}{'; free some space and run it again' if full else ''}", file=sys.stderr)

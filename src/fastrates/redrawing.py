@@ -50,20 +50,17 @@ def redraw(
 
 
 def _check_streams(job: Job, replicate: int, store: Store) -> None:
-    """NumPy does not promise the same draws in every version. Format 1 kept only the version to go by."""
-    for name, block in (store.current(job) | store.untracked(job)).items():
-        if replicate in block.replicates:
-            then, nearest = (
-                store.versions(name)["numpy"],
-                max((i for i in block.samples if i <= replicate), default=min(block.samples, default=None)),
+    """Refuse if NumPy may no longer draw the stored sample: by its checksum, or else by NumPy's version."""
+    for block in (store.current(job) | store.untracked(job)).values():
+        if replicate not in block.replicates:
+            continue
+        then, checked = block.versions["numpy"], [index for index in block.samples if index <= replicate]
+        if (
+            block.samples[max(checked)] != sample_checksum(job, max(checked))
+            if checked
+            else then != np.__version__
+        ):
+            raise RuntimeError(
+                f"this replicate was drawn with NumPy {then}, and NumPy {np.__version__} may not draw "
+                f"the same sample here; install numpy=={then} to draw it again"
             )
-            same = (
-                then == np.__version__
-                if nearest is None
-                else block.samples[nearest] == sample_checksum(job, nearest)
-            )
-            if not same:
-                raise RuntimeError(
-                    f"this replicate was drawn with NumPy {then}, and NumPy {np.__version__} may not draw "
-                    f"the same sample here; install numpy=={then} to draw it again"
-                )

@@ -9,12 +9,12 @@ import warnings
 import numpy as np
 import pytest
 from lab import METRICS, SMALL
+from studying import grid_of, job_of
 
 import fastrates
 from fastrates.execution import computing
 from fastrates.execution.pilot import pilot
 from fastrates.execution.tasks import Task
-from fastrates.study.loading import load_project
 
 STUDY = SMALL | {"d": 3}
 
@@ -80,15 +80,30 @@ def test_warnings_are_counted_and_logs_have_a_cap(tmp_path, monkeypatch):
     assert [log.stat().st_size for log in (tmp_path / "_logs").iterdir()] == [100_000]
 
 
-def row_of(estimator, **study):
-    return load_project(None, {"studies": [STUDY | {"estimators": estimator} | study]}).grids[0].rows[0]
-
-
 def test_a_task_that_outlasts_its_estimate_returns_early_to_be_stored(monkeypatch):
     monkeypatch.setattr(computing, "CHECKPOINT_SECONDS", 0)
-    job = row_of("erm").jobs[0]
+    job = job_of(estimators="erm")
     items = list(computing._replicates(job, range(3, 8), {}, announce=False))
     assert [item.block.replicates for item in items] == [range(3, 4)]
+
+
+def test_a_timeout_that_outlasts_the_checkpoint_is_recorded_and_a_hopeless_job_is_given_up(monkeypatch):
+    monkeypatch.setattr(computing, "CHECKPOINT_SECONDS", 0)
+    monkeypatch.setattr("fastrates.execution.executor.HOPELESS", 1)
+    hangs = troubled(lambda: time.sleep(1e6), share=0.9)
+    with pytest.warns(RuntimeWarning, match="more than 0.3 s"):
+        results = fastrates.run(STUDY | {"estimators": hangs, "timeout": 0.3, "replicates": 100}, cores=1)
+    assert "not tried" in results.failure.item()
+    assert results.failures.sel(n=401) > 90
+
+
+def test_a_second_run_from_python_keeps_the_dataset_of_the_first(tmp_path, monkeypatch):
+    monkeypatch.setattr("fastrates.report.figures.figure_files", lambda *_: [])
+    first, _ = (
+        fastrates.run(STUDY | {"estimators": troubled(print, 0)}, tmp_path, cores=1) for _ in range(2)
+    )
+    (kept,) = (tmp_path / "s").glob("results-*.zarr")
+    assert fastrates.open_results(kept).identical(first)
 
 
 def test_the_pilot_counts_the_time_of_child_processes():
@@ -97,9 +112,10 @@ def test_the_pilot_counts_the_time_of_child_processes():
             [sys.executable, "-S", "-c", "import time\nwhile time.process_time() < 0.1: pass"], check=True
         )
 
-    row = row_of(troubled(program, share=1), n=401)
+    grid = grid_of(estimators=troubled(program, share=1), n=401)
+    (row,) = grid.rows
     assert computing.compute(Task(row.jobs[0], range(1), 0)).block.values[0, 9] >= 0.1
-    assert pilot(row, 1, 1e10, noise=False).seconds(401) >= 0.1
+    assert pilot(grid, row, 1, 1e10).seconds(row.jobs[0]) >= 0.1
 
 
 def test_precision_is_reached_with_the_same_numbers_after_an_interruption(lab, monkeypatch):

@@ -129,6 +129,8 @@ def test_a_folder_of_the_first_release_opens_and_resumes(lab, level, recomputed)
     np.testing.assert_allclose(new.excess_risk.sel(same), old.excess_risk.sel(same), rtol=1e-9)
     (kept,) = (lab / "results/old").glob("results-*.zarr")
     assert fastrates.open_results(kept).identical(old)
+    (lab / "results/old/figures/sample.png").write_text("mine")
+    assert "sample.png" in lab.here("report", status=2)
 
 
 def test_a_table_of_the_first_release_that_was_edited_is_not_replaced(lab):

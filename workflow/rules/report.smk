@@ -1,11 +1,14 @@
+# `update` keeps Snakemake from deleting a file before its successor is written.
+
+
 rule figures:
     """Draw a study's figures as PDF and PNG. Every study has that of the risk, and the others as they apply."""
     input:
         AGGREGATED,
         manifest=agenda.manifest,
     output:
-        RISK_FIGURE + ".pdf",
-        report(RISK_FIGURE + ".png", category="{study}"),
+        update(RISK_FIGURE + ".pdf"),
+        report(update(RISK_FIGURE + ".png"), category="{study}"),
     log:
         f"{agenda.folder}/studies/{{study}}.figures.log",
     wildcard_constraints:
@@ -21,8 +24,8 @@ rule report:
         agenda.each(RISK_FIGURE + ".png"),
         manifest=agenda.report,
     output:
-        report(agenda.page, category="All studies"),
-        agenda.tables(),
+        report(update(agenda.page), category="All studies"),
+        [update(table) for table in agenda.tables()],
     log:
         f"{agenda.folder}/report.log",
     localrule: True

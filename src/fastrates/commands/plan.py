@@ -19,7 +19,7 @@ def main(project: Project) -> int:
     stop_at_once()
     batch, tasks, table = (outlook := Outlook(project)).batch(thorough=True), defaultdict(list), []
     for task in batch.all_tasks:
-        tasks[task.names[1]].append(task)
+        tasks[task.names.study].append(task)
     keys = {task.job.key for task in batch.all_tasks}
     total = START_SECONDS * (bool(outlook.due) + len(batch.packed(TIME_LIMIT))) + 0.0
     for study in outlook.studies:

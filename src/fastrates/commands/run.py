@@ -18,7 +18,7 @@ from fastrates.publishing.steps import page_is_fresh, publish
 from fastrates.running.agenda import Agenda, write_agenda
 from fastrates.running.outlook import Outlook
 from fastrates.running.progress import progress
-from fastrates.running.stopping import STOPPED, stop_at_once
+from fastrates.running.stopping import received, stop_at_once
 from fastrates.storage.lock import claimed
 from fastrates.study.loading import Project
 
@@ -39,7 +39,6 @@ def main(project: Project, options: list[str]) -> int:
         try:
             if problems or outlook.due:
                 complete = publish(outlook.studies)
-                problems = [] if complete and batch.all_tasks else problems
                 problems += [] if complete else ["the run did not finish; what has finished is kept"]
             print_tables(outlook.studies)
         finally:
@@ -62,16 +61,12 @@ def _run(outlook: Outlook, batch: Batch, call: SnakemakeCall) -> list[str]:
         with connected(batch.scheduler):  # to refuse here, and not in a log
             pass
     agenda, log = _agenda(outlook, batch, call), batch.output.run_log
-    try:
-        with _diverted(log) as terminal, progress(batch, terminal):
-            if not _succeeds(call, agenda):
-                raise ChildProcessError
-    except ChildProcessError:
-        if "Terminating processes on user request" in log.read_text(errors="replace"):
-            print(STOPPED, end="", file=sys.stderr)
-            raise KeyboardInterrupt from None
-        return why_unfinished(batch.output)
-    return []
+    with _diverted(log) as terminal, progress(batch, terminal) as finished:
+        if _succeeds(call, agenda):
+            finished.set()
+    if received:
+        raise SystemExit(128 + received[0])
+    return [] if finished.is_set() else why_unfinished(batch.output)
 
 
 def _succeeds(call: SnakemakeCall, agenda: Agenda) -> bool:

@@ -25,7 +25,7 @@ class Batch:
 
     @property
     def all_tasks(self) -> list[Task]:
-        """With those that the goals are expected to need."""
+        """The fixed tasks, and the estimated ones of each goal."""
         return self.tasks + [task for goal in self.goals for row in goal.rows for task in row]
 
     @property
@@ -37,19 +37,20 @@ class Batch:
         return [gap for task in asked for gap in missing(task, store)]
 
     def packed(self, time_limit: int) -> list["Batch"]:
-        """Batches that fit three times into a limit of so many minutes. A Dask cluster takes one."""
+        """Split into batches of at most a third of the time limit, in minutes. A Dask cluster takes one."""
         if self.scheduler:
             return [self] if self.all_tasks else []
         target = min(max(BATCH_SECONDS[0], self.cost / 4), BATCH_SECONDS[1], 20 * time_limit)
-        empty = replace(self, tasks=[], goals=[])
-        items = [replace(empty, tasks=[piece]) for task in self.tasks for piece in task.cut(target, 2**62)]
+        pieces = [piece for task in self.tasks for piece in task.cut(target, 2**62)]
         batches, load = list[Batch](), target
-        for item in sorted([*items, *(replace(empty, goals=[g]) for g in self.goals)], key=lambda b: -b.cost):
+        for item in sorted([*pieces, *self.goals], key=lambda item: -item.cost):
             if load >= target:
-                batches.append(replace(empty, tasks=[], goals=[]))
+                batches.append(replace(self, tasks=[], goals=[]))
                 load = 0
-            batches[-1].tasks.extend(item.tasks)
-            batches[-1].goals.extend(item.goals)
+            if isinstance(item, Goal):
+                batches[-1].goals.append(item)
+            else:
+                batches[-1].tasks.append(item)
             load += item.cost
         return batches
 

@@ -2,7 +2,6 @@
 
 import os
 import resource
-import signal
 import time
 import warnings
 from collections.abc import Callable, Iterator
@@ -33,6 +32,7 @@ _UNHEEDED = (DeprecationWarning, PendingDeprecationWarning, ImportWarning, Resou
 class Failure(NamedTuple):
     cause: str
     trace: str = ""
+    """Empty where the replicate cost its worker."""
     timed_out: bool = False
     starved: bool = False
     """Whether more memory might help."""
@@ -42,52 +42,57 @@ class Computed(NamedTuple):
     block: Block
     failures: dict[int, Failure]
     printed: str = ""
+    loaded: bool = False
+    """Whether some of the time went on imports or on Numba."""
 
 
-def _failure(error: Exception) -> Failure:
-    if isinstance(error, ReplicateFailed):
-        starved = isinstance(error.__context__, MemoryError)
-        return Failure(error.cause.strip().splitlines()[0][:300], error.trace[-8000:], starved=starved)
-    cause, status = error.args
-    return Failure(cause, timed_out=status is None, starved=status == -signal.SIGKILL)
+def _failure(error: Lost | ReplicateFailed) -> Failure:
+    if isinstance(error, Lost):
+        return Failure(error.cause, timed_out=error.timed_out, starved=error.killed)
+    starved = isinstance(error.__context__, MemoryError)
+    return Failure(error.cause.strip().splitlines()[0][:300], error.trace[-8000:], starved=starved)
 
 
 def compute(task: Task, known: dict[int, Any] | None = None) -> Computed:
-    """At least the first replicate of the task. `known` holds the row or the Failure of any that are done."""
+    """Compute the task's replicates in order, at least one and for about half a minute at most.
+
+    `known` holds the row or the Failure of any replicate whose outcome is already known.
+    """
     if isinstance(task.job, Curve):
         return Computed(Block(0, ["predicted_risk"], call(predicted_curve, task.job)[:, None]), {})
-    known, suspects, parts, printed = dict(known or {}), set[int](), list[Computed](), b""
-    left, began, times = task.replicates, time.monotonic(), list[float]()
+    known, suspects, parts, printed, loaded = dict(known or {}), set[int](), list[Computed](), b"", False
+    left, began, started, slowest = task.replicates, time.monotonic(), 0, 0.0
 
     def timeout() -> float:
+        """A few replicates tell better than the pilot how long the next may take."""
         return task.timeout or min(
-            task.patience, patience(max(times)) if len(times) > 3 and task.job.own_code else inf
+            task.patience, patience(slowest) if started > 3 and task.job.own_code else inf
         )
 
-    while left and (not parts or time.monotonic() < began + CHECKPOINT_SECONDS):
+    while left and (not parts or left[-1] in known or time.monotonic() < began + CHECKPOINT_SECONDS):
         # Announcing each replicate would slow the smallest down, so it waits until there is a need.
         announce, current, since = bool(suspects or timeout() < inf), left.start, inf
         try:
             with borrowed() as worker:
                 for item in worker.stream(_replicates, task.job, left, known, announce, timeout=timeout):
                     if isinstance(item, int):
-                        times = [*times[:3], max([*times, time.monotonic() - since, 0])]
+                        started, slowest = started + 1, max(slowest, time.monotonic() - since)
                         current, since = item, time.monotonic()
                     else:
                         parts.append(item)
                         left = range(item.block.replicates.stop, left.stop)
         except Lost as lost:
-            # A worker may be killed from outside, so a replicate has to lose two before it takes the blame.
             if current in known:
                 raise
-            if _failure(lost).timed_out or current in suspects:
-                known[current] = _failure(lost)
+            # A worker may be killed from outside, so a replicate has to lose two before it takes the blame.
+            if lost.timed_out or current in suspects:
+                known[current], left = _failure(lost), range(left.start, current + 1)
             suspects.add(current)
-        printed += worker.printed
+        printed, loaded = printed + worker.printed, loaded or worker.loaded
     failures = {index: failure for part in parts for index, failure in part.failures.items()}
     timeouts = {index: task.timeout or 0.0 for index, failure in failures.items() if failure.timed_out}
     block = replace(joined([part.block for part in parts]), timeouts=timeouts)
-    return Computed(block, failures, printed.decode(errors="replace"))
+    return Computed(block, failures, printed.decode(errors="replace"), loaded)
 
 
 def compute_split(task: Task, evaluate: Callable[[Any], Any]) -> Computed:
@@ -122,7 +127,7 @@ def _call_twice(function: Callable[..., Any], timeout: float, *arguments: Any) -
     try:
         return call(function, *arguments, timeout=timeout)
     except Lost as lost:
-        if _failure(lost).timed_out:
+        if lost.timed_out:
             raise
     return call(function, *arguments, timeout=timeout)
 
@@ -170,9 +175,7 @@ def _replicate(simulator: Simulator, index: int, seconds: int) -> Floats | Failu
 def _cpu_with_children() -> float:
     seconds = time.process_time() + sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
     with suppress(ChildProcessError, AttributeError):
-        os.waitid(
-            os.P_ALL, 0, os.WEXITED | os.WNOHANG | os.WNOWAIT
-        )  # a quick way to learn that there is none
+        os.waitid(os.P_ALL, 0, os.WEXITED | os.WNOHANG | os.WNOWAIT)  # raises at once if there is no child
         import psutil
 
         with suppress(psutil.Error):

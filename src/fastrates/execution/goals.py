@@ -30,6 +30,10 @@ class Goal:
     seeds: int
     exponential: bool
 
+    @property
+    def cost(self) -> float:
+        return sum(task.cost for row in self.rows for task in row)
+
     def tasks(self, store: Store) -> list[Task]:
         """What the first unfinished round asks for, or else the last round."""
         counts = self._agreed(self._first)

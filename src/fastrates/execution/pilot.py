@@ -9,7 +9,8 @@ import numpy as np
 
 from fastrates.execution.computing import compute
 from fastrates.execution.tasks import Task, patience
-from fastrates.study.grid import Row
+from fastrates.study.grid import Grid, Row
+from fastrates.study.jobs import Job
 
 STEEPEST = 2.5
 """A fit's cost is taken to grow at least like n, and at most like this power of it."""
@@ -19,50 +20,59 @@ STEEPEST = 2.5
 class Pilot:
     """Measurements by n."""
 
-    streamed: bool
     cpu: dict[int, float] = field(default_factory=dict)
     cv: dict[int, float] = field(default_factory=dict)
     """One replicate's coefficient of variation."""
+    calibration: float = 1
+    """At the largest n that was timed, the measured cost over that which the job itself estimates."""
 
-    def seconds(self, n: int, least_growth: float = 1) -> float:
-        sizes, seconds = np.log(list(self.cpu)), np.log(list(self.cpu.values()))
+    def seconds(self, job: Job, least_growth: float = 1) -> float:
+        """One replicate's cost. Beyond the measurements, a built-in rule knows best how its cost grows."""
+        n, sizes, seconds = job.family.n, np.log(list(self.cpu)), np.log(list(self.cpu.values()))
+        if n > max(self.cpu) and not hasattr(job.rule, "code"):
+            return self.calibration * job.seconds / job.replicates
         growth = (seconds[-1] - np.interp(sizes[-1] - log(4), sizes, seconds)) / log(4)
-        growth = 1 if self.streamed else np.clip(growth, least_growth, STEEPEST)
-        return float(np.exp(np.interp(log(n), sizes, seconds) + growth * max(0, log(n) - sizes[-1])))
+        beyond = np.clip(growth, least_growth, STEEPEST) * max(0, log(n) - sizes[-1])
+        return float(np.exp(np.interp(log(n), sizes, seconds) + beyond))
 
     def timed(self, task: Task) -> Task:
         """The task at the measured cost. Its default timeout allows for a cost that grows like n²."""
-        if not self.cpu or not hasattr(task.job, "family"):
+        if not self.cpu or not isinstance(job := task.job, Job):
             return task
-        n = task.job.family.n
         return task._replace(
-            seconds=self.seconds(n), patience=patience(self.seconds(n, 2)) if task.job.own_code else inf
+            seconds=self.seconds(job), patience=patience(self.seconds(job, 2)) if job.own_code else inf
         )
 
 
-def pilot(row: Row, budget: float, memory: float, noise: bool) -> Pilot:
-    """Climb toward the row's largest n, as far as `budget` seconds reach. With `noise`, find the cv too."""
-    found, largest = Pilot(row.jobs[0].streamed), row.jobs[-1].family.n
+def pilot(grid: Grid, row: Row, budget: float, memory: float) -> Pilot:
+    """Time replicates at sizes that climb toward the row's largest n, as far as `budget` seconds reach."""
+    found, largest = Pilot(), row.jobs[-1].family.n
     for n in [largest // 4**step for step in range(20, -1, -1) if not step or largest // 4**step >= 50]:
         with suppress(ValueError):  # a fixed k, say, that exceeds so small an n
             job = row.job(n)
-            if job.memory > memory or (len(found.cpu) >= 2 and found.seconds(n) > budget):
+            if job.memory > memory or (len(found.cpu) >= 2 and found.seconds(job) > budget):
                 break
-            task = found.timed(Task(job, range(1), 0, patience=patience(3)))
-            cpu, values = _measure(task)  # this one also loads and compiles the code
-            if cpu < budget / 4 or not found.cpu:
+            limit = patience(
+                3 if n >= row.jobs[0].family.n else 0
+            )  # the code need not work below the study's n
+            task = found.timed(Task(job, range(1), 0, grid.study.get("timeout"), limit))
+            cpu, values, loaded = _measure(task)
+            if cpu < inf and (loaded or cpu < budget / 4):
                 cpu = min(cpu, _measure(task._replace(replicates=range(1, 2)))[0])
-            if noise and (count := min(32, int(budget / 4 / cpu))) >= 8:
+            if "precision" in grid.study and (count := min(32, int(budget / 4 / cpu))) >= 8:
                 values = _measure(task._replace(replicates=range(2, 2 + count)))[1]
                 found.cv |= {n: values.std() / values.mean()} if values.sum() > 0 else {}
-            found.cpu |= {n: cpu} if cpu < inf else {}
+            if cpu < inf:
+                found.cpu[n], found.calibration = cpu, cpu * job.replicates / job.seconds
     return found
 
 
-def _measure(task: Task) -> tuple[float, np.ndarray]:
-    """The seconds of a replicate, and the risks. Code that mostly waits is charged a third of its wait."""
-    start, block = time.monotonic(), compute(task).block
-    waited = (time.monotonic() - start - 0.01) / len(block.values) / 3
-    sound = dict(zip(block.columns, block.values[~np.isnan(block.values[:, 0])].T, strict=True))
+def _measure(task: Task) -> tuple[float, np.ndarray, bool]:
+    """The seconds of a replicate, the risks, and whether loading took some of that time."""
+    start, done = time.monotonic(), compute(task)
+    values = done.block.values
+    sound = dict(zip(done.block.columns, values[~np.isnan(values[:, 0])].T, strict=True))
+    # Code that mostly waits is charged a third of its wait, since a cluster is asked for thrice the cost.
+    waited = (time.monotonic() - start - 0.01) / len(values) / 3 if task.job.own_code else 0
     cpu = max(1e-6, waited, float(sound["seconds"].mean())) if len(sound["seconds"]) else inf
-    return cpu, sound.get("conditional_risk", sound["excess_risk"])
+    return cpu, sound.get("conditional_risk", sound["excess_risk"]), done.loaded

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
+from math import inf
 
 import numpy as np
 
@@ -15,7 +16,9 @@ from fastrates.storage.store import Store
 from fastrates.study.grid import Grid, Row
 from fastrates.study.loading import Project
 
-PILOT_SECONDS = 8
+LONG_RUN = 300
+"""Beyond so many estimated CPU seconds, a run gets the thorough pilot of `fastrates plan`."""
+PILOT_SECONDS = {False: 0.05, True: 8.0}
 
 
 def counts_of(grid: Grid, store: Store) -> dict[str, int]:
@@ -36,12 +39,14 @@ def pending(project: Project, grids: list[Grid], store: Store, pilots: dict | No
         return list(map(pilots[key].timed, found)) if (key := row.jobs[-1].key) in pilots else found
 
     for grid in grids:
-        for task in (
-            task
-            for row in grid.rows
-            for task in timed(grid, row)[len(row.jobs) * ("precision" in grid.study) :]
-        ):
-            tasks[task.job.key] = max(task, tasks.get(task.job.key, task), key=lambda t: len(t.replicates))
+        for row in grid.rows:
+            # Under `precision` the jobs belong to goals, which leaves only the predicted curve.
+            for task in timed(grid, row)[len(row.jobs) if "precision" in grid.study else 0 :]:
+                other = tasks.get(task.job.key, task)
+                longest = max(task.timeout, other.timeout, key=lambda timeout: timeout or inf)
+                tasks[task.job.key] = max(other, task, key=lambda t: len(t.replicates))._replace(
+                    timeout=longest
+                )
         for goal, rows in goals_of(grid, partial(timed, grid)):
             if any(any(missing(task, store)) for task in goal.tasks(store)):
                 cvs = [getattr(pilots.get(row.jobs[-1].key), "cv", {}) for row in rows]
@@ -76,13 +81,13 @@ def prepared(
         return batch
     keys = {task.job.key for task in batch.all_tasks}
     left = [(grid, row) for grid in grids for row in grid.rows if any(job.key in keys for job in row.jobs)]
-    for row, job in [(r, j) for _, r in left for j in r.jobs if j.memory > batch.memory and j.key in keys]:
-        need = (
-            f"n={job.family.n} needs about {job.memory / 1e9:.3g} GB and a job has {batch.memory / 1e9:.3g}"
-        )
-        remedy = "lower n or evaluation_points, or set memory_gb to what a cluster node offers"
-        raise project.mistake(row, "estimators", f"at {row.cell}, {need}; {remedy}")
-    thorough |= (long := batch.cost > 120)
+    for _, row in left:
+        if job := next((job for job in row.jobs if job.memory > batch.memory and job.key in keys), None):
+            need = f"n={job.family.n} needs about {job.memory / 1e9:.3g} GB"
+            need += f" and a job has {batch.memory / 1e9:.3g}"
+            remedy = "lower n or evaluation_points, or set memory_gb to what a cluster node offers"
+            raise project.mistake(row, "estimators", f"at {row.cell}, {need}; {remedy}")
+    thorough |= batch.cost > LONG_RUN
     piloted = {row.jobs[-1].key: (grid, row) for grid, row in left if thorough or row.jobs[0].own_code}
     if not piloted:
         return batch
@@ -94,11 +99,7 @@ def prepared(
     if untried := [row for _, row in left if row.jobs[0].own_code and not any(map(store.current, row.jobs))]:
         say("Trying your code on a tiny sample.")
         check_own_code(project, untried)
-    budget = (min(PILOT_SECONDS, batch.cost / 50) if long else PILOT_SECONDS if thorough else 0.05) / len(
-        piloted
+    budget = PILOT_SECONDS[thorough] / len(piloted)
+    return pending(
+        project, grids, store, {key: pilot(*at, budget, batch.memory) for key, at in piloted.items()}
     )
-    pilots = {
-        key: pilot(row, budget, batch.memory, noise="precision" in grid.study)
-        for key, (grid, row) in piloted.items()
-    }
-    return pending(project, grids, store, pilots)

@@ -13,7 +13,7 @@ from fastrates.study.loading import Project
 
 TINY = 400
 TRIALS = 3
-"""Code that fails now and then is no reason to refuse a run, so so many replicates in a row have to fail."""
+"""Code that fails now and then is no reason to refuse a run, so this many trials in a row must fail."""
 
 
 def check_own_code(project: Project, rows: list[Row]) -> None:
@@ -29,7 +29,7 @@ def check_own_code(project: Project, rows: list[Row]) -> None:
                     family_problem, family, family.code not in tried, key == "family", timeout=patience(3)
                 )
             except Lost as lost:
-                problem = f"a trial failed, since {lost.args[0]}"
+                problem = f"a trial failed, since {lost.cause}"
             if problem:
                 raise project.mistake(row, key, f"at {row.cell}, {problem}")
             tried.add(family.code)

@@ -5,12 +5,23 @@ from itertools import pairwise
 from math import inf
 from typing import NamedTuple
 
+from fastrates.storage.blocks import Block
 from fastrates.storage.store import Store
+from fastrates.study.cell import Cell
 from fastrates.study.grid import Grid, Row
 from fastrates.study.jobs import Curve, Job
 
 OVERHEAD = 0.004
 """The seconds that a task costs in scheduling and storing."""
+
+
+class Names(NamedTuple):
+    """What the user calls a row. A study that was given in Python has no file."""
+
+    file: str = ""
+    study: str = ""
+    estimator: str = ""
+    cell: Cell | None = None
 
 
 class Task(NamedTuple):
@@ -19,11 +30,10 @@ class Task(NamedTuple):
     seconds: float
     """The estimated CPU time of one replicate."""
     timeout: float | None = None
-    """The study's own."""
+    """The study's `timeout` in seconds, if it sets one."""
     patience: float = inf
     """The timeout where the study sets none."""
-    names: tuple[str, str, str, dict] = ("", "", "", {})
-    """The study file, the study, the estimator and the cell."""
+    names: Names = Names()
 
     @property
     def cost(self) -> float:
@@ -36,10 +46,17 @@ class Task(NamedTuple):
         ranges = (self.replicates[count * i // pieces : count * (i + 1) // pieces] for i in range(pieces))
         return [self._replace(replicates=part) for part in ranges]
 
+    def retries(self, block: Block, replicate: int) -> bool:
+        """Whether a stored failure is tried again. One that ran out of time waits for a longer `timeout`."""
+        if (before := block.timeouts.get(replicate)) is None:
+            return True
+        return self.timeout > before if self.timeout else before > 0
+
     def failure(self, replicate: int, cause: str) -> str:
+        """A paragraph that names a failed replicate, with the call that draws its sample."""
         assert isinstance(self.job, Job)
         file, study, label, cell = self.names
-        keywords = cell | {"n": self.job.family.n, "seed": self.job.seed, "replicate": replicate}
+        keywords = {**(cell or {}), "n": self.job.family.n, "seed": self.job.seed, "replicate": replicate}
         where = ", ".join(f"{key}={value!r}" for key, value in keywords.items()).replace("=inf,", "='inf',")
         sample = f"\n  its sample: X, y = fastrates.redraw({file!r}, {study!r}, {where})" if file else ""
         return f'{label} in study "{study}" at {where} failed\n  {cause}{sample}'
@@ -52,7 +69,7 @@ def patience(seconds: float) -> float:
 
 def tasks_of(grid: Grid, row: Row, file: str = "") -> list[Task]:
     """Every replicate of the row's jobs and then its predicted curve, at the costs that their rules guess."""
-    names, timeout = (file, grid.name, row.label, dict(row.cell)), grid.study.get("timeout")
+    names, timeout = Names(file, grid.name, row.label, row.cell), grid.study.get("timeout")
     return [
         Task(job, range(job.replicates), job.seconds / job.replicates, timeout, inf, names)
         for job in row.work
@@ -60,10 +77,10 @@ def tasks_of(grid: Grid, row: Row, file: str = "") -> list[Task]:
 
 
 def missing(task: Task, store: Store, retry: bool = True) -> Iterator[Task]:
-    """The parts that are not stored. With `retry` failures too, but timeouts only under a new `timeout`."""
+    """The parts that are not stored. With `retry`, also the failures that are worth another try."""
     start, stop = task.replicates.start, task.replicates.stop
     for _, block in store.parts(task.job, stop):
-        again = [i for i in block.failures if retry and block.timeouts.get(i) != (task.timeout or 0)]
+        again = [i for i in block.failures if retry and task.retries(block, i)]
         # Each stretch of the block between two replicates to be tried again is done.
         ends = [block.start - 1, *sorted(again), block.replicates.stop]
         for done in (range(before + 1, after) for before, after in pairwise(ends)):

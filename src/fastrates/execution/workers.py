@@ -36,7 +36,11 @@ _busy: set["Worker"] = set()
 
 
 class Lost(Exception):
-    """The worker is gone. Its arguments are the cause, and the exit status or None for a timeout."""
+    """The worker is gone: it ran out of time, or died with an exit status."""
+
+    def __init__(self, cause: str, status: int | None) -> None:
+        super().__init__(cause, status)
+        self.cause, self.timed_out, self.killed = cause, status is None, status == -signal.SIGKILL
 
 
 def _surroundings() -> tuple:
@@ -49,6 +53,8 @@ class Worker:
 
     def _start(self) -> None:
         self.surroundings, self.printed, self.cancelled = _surroundings(), b"", False
+        self.loaded = True
+        """Whether the present borrower has had to wait for imports or for Numba."""
         (self._link, link), (lifeline, self._lifeline) = Pipe(), Pipe(duplex=False)
         # The caller's path comes last, or a user's random.py would hide the standard library's.
         start = "import sys; sys.path += sys.argv[3:]; from fastrates.execution.workers import serve; serve()"
@@ -68,11 +74,14 @@ class Worker:
         """What a generator yields in the worker, with at most `timeout()` seconds between two items."""
         assert self.process.stdout
         printer, status = self.process.stdout.fileno(), None
-        heard, limit = time.monotonic(), LOADING_SECONDS * 1.0
+        silence, limit = 0.0, float(LOADING_SECONDS)
         with suppress(EOFError, ConnectionError):
             self._link.send((function, arguments))
-            while time.monotonic() - heard <= limit and (status := self.process.poll()) is None:
-                ready = wait([printer, self._link], 0.2)
+            while silence <= limit and (status := self.process.poll()) is None:
+                before, ready = time.monotonic(), wait([printer, self._link], 0.2)
+                silence += min(
+                    time.monotonic() - before, 0.5
+                )  # time in which this process was suspended is left out
                 if printer in ready:
                     self.printed += os.read(printer, 2**16)[: LOG_BYTES - len(self.printed)]
                 if self._link in ready:
@@ -88,9 +97,10 @@ class Worker:
                         raise content
                     if kind == "item":
                         yield content
-                    heard, limit = time.monotonic(), timeout()
+                    self.loaded |= kind == "loading"
+                    silence, limit = 0, timeout()
             if status is None:
-                raise Lost(f"it took more than {limit:.3g} s", None)
+                raise Lost(f"it took more than {limit:.3g} s; a longer `timeout` tries it again", None)
         if self.cancelled:
             raise CancelledError
         self.kill()
@@ -111,10 +121,11 @@ def borrowed() -> Iterator[Worker]:
     worker = None
     with suppress(IndexError):
         while (worker := _idle.pop()).process.poll() is not None or worker.surroundings != _surroundings():
-            worker, _ = None, worker.kill()
+            worker.kill()
+            worker = None
+        worker.printed, worker.loaded = b"", False
     _busy.add(worker := worker or Worker())
     try:
-        worker.printed = b""
         yield worker
         _idle.append(worker)
     except BaseException:
@@ -136,8 +147,10 @@ def _once(function: Callable[..., Any], arguments: tuple) -> Iterator:
 
 @atexit.register
 def stop_workers() -> None:
-    """A thread that is waiting for one of them gets a CancelledError."""
-    for worker in [*_idle, *_busy]:
+    """End every worker. A thread that is waiting for one of them gets a CancelledError."""
+    workers = [*_idle, *_busy]
+    _idle.clear()
+    for worker in workers:
         worker.cancelled = True
         worker.kill()
 

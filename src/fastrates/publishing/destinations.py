@@ -53,7 +53,7 @@ class Destination:
 
     @property
     def dataset(self) -> Path:
-        """The latest."""
+        """`partial.zarr` if it exists, and otherwise `results.zarr`."""
         return self.folder / (PARTIAL if (self.folder / PARTIAL).exists() else COMPLETE)
 
     def ledger(self, kind: str) -> Ledger:
@@ -72,11 +72,12 @@ class Destination:
         return self.dataset.name == COMPLETE and made_from == {self.inputs(store)} and is_intact(self.dataset)
 
     def displaces(self) -> str | None:
-        """The origin of the finished dataset, if that holds another study from another place."""
+        """The origin of the finished dataset, if that holds other results than this study file's own."""
         found = attributes(self.folder / COMPLETE)
-        if found and found.get("origin") != self.origin and json.loads(found["study"]) != self.grid.study:
-            return found.get("origin", "")
-        return None
+        if not found or (self.origin and found.get("origin") == self.origin):
+            return None
+        is_live = any(code.live for job in self.grid.jobs for code in job.own_code)
+        return found.get("origin", "") if is_live or json.loads(found["study"]) != self.grid.study else None
 
 
 def destinations(project: Project) -> list[Destination]:
@@ -101,13 +102,14 @@ def check_destinations(studies: list[Destination]) -> None:
         ]
         foreign += [path for name in (COMPLETE, PARTIAL) for path in foreign_in(study.folder / name)]
         foreign += [path for f in folders for kind in FILES for path in Ledger(f, kind).foreign(FILES[kind])]
+    if foreign:
+        raise ForeignFile(foreign)
+    for study in studies:
         if study.origin and (other := study.displaces()) and _has_study(output.root / other, study.grid.name):
             raise Refusal(
                 f"{study.folder} holds a study of the same name from {os.path.relpath(output.root / other)}; "
                 "rename one of the two, or choose another output"
             )
-    if foreign:
-        raise ForeignFile(foreign)
 
 
 def _has_study(file: Path, name: str) -> bool:

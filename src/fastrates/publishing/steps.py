@@ -6,6 +6,7 @@
 import json
 import shutil
 from contextlib import suppress
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from fastrates.execution.planning import counts_of
@@ -41,16 +42,8 @@ def aggregate(study: Destination) -> bool:
     with turn(study.folder):
         dataset = dataset_of(study)
         complete = not dataset.attrs["partial"]
-        for name in (COMPLETE, PARTIAL)[not complete :]:
-            # The same study file may replace its own results. Any others are kept under a new name.
-            found, path = attributes(study.folder / name), study.folder / name
-            if found and (
-                found["format_version"] < FORMAT_VERSION
-                or (name == COMPLETE and study.displaces() is not None)
-            ):
-                shutil.copytree(
-                    path, path.with_stem(f"{path.stem}-{found['inputs'][:8]}"), dirs_exist_ok=True
-                )
+        for name in (COMPLETE, PARTIAL) if complete else (PARTIAL,):
+            _preserve(study, study.folder / name)
         write_results(
             dataset, study.folder / (COMPLETE if complete else PARTIAL), {job.key for job in study.grid.work}
         )
@@ -58,6 +51,19 @@ def aggregate(study: Destination) -> bool:
             shutil.rmtree(study.folder / PARTIAL, ignore_errors=True)
             _clear_partial(study)
     return complete
+
+
+def _preserve(study: Destination, dataset: Path) -> None:
+    """A study file may replace its own dataset. Any other, or one of an earlier format, is kept in a copy."""
+    found = attributes(dataset)
+    if is_old := found.get("format_version", FORMAT_VERSION) < FORMAT_VERSION:
+        Ledger(study.output.root, "page").adopt([PAGE])
+        for kind, names in FILES.items():
+            Ledger(study.folder, kind).adopt(names)
+    if is_old or (dataset.name == COMPLETE and study.displaces() is not None):
+        shutil.copytree(
+            dataset, dataset.with_stem(f"{dataset.stem}-{found['inputs'][:8]}"), dirs_exist_ok=True
+        )
 
 
 def _clear_partial(study: Destination) -> None:

@@ -24,7 +24,7 @@ MANIFESTS = ".snakemake/fastrates"
 
 @dataclass
 class Agenda:
-    """Paths, as text. The rule `simulate` needs none of them, so an empty agenda serves a cluster job."""
+    """The paths of the manifests, receipts and outputs that the Snakefile needs. `simulate` needs none."""
 
     output: str = "."
     folder: str = MANIFESTS
@@ -94,8 +94,8 @@ def write_agenda(studies: list[Destination], due: list[Destination], batches: li
         has_work = bool(awaited) or study in due
         path = manifest("study", study, study.grid.fingerprint, has_work)
         # A finished study keeps its inputs, or Snakemake would take their loss for a change.
-        before = previous.get(study.folder.name, {}).get("receipts", []) * (not has_work)
-        awaited += [receipt for receipt in before if Path(receipt).exists()]
+        if not has_work:
+            awaited = [r for r in previous.get(study.folder.name, {}).get("receipts", []) if Path(r).exists()]
         agenda.studies[study.folder.name] = {"manifest": str(path), "receipts": awaited}
     fingerprints = [study.grid.fingerprint for study in studies]
     agenda.report = [str(manifest("report", studies, fingerprints, not page_is_fresh(studies)))]

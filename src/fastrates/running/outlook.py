@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from fastrates.execution.batches import Batch
-from fastrates.execution.planning import prepared
+from fastrates.execution.planning import counts_of, prepared
 from fastrates.execution.tasks import tasks_of
 from fastrates.publishing.destinations import Destination, check_destinations, destinations
 from fastrates.publishing.steps import stale
@@ -44,14 +44,10 @@ class Outlook:
 
     def _failures(self, grid: Grid) -> dict[str, dict[int, str]]:
         """By key, the cause of each failed replicate."""
-        found: dict[str, dict[int, str]] = {}
-        for job in grid.jobs:
-            if any(block.failures for block in self.store.current(job).values()):
-                parts = self.store.parts(job, job.replicates)
-                found[job.key] = {
-                    index: cause for _, block in parts for index, cause in block.failures.items()
-                }
-        return {key: causes for key, causes in found.items() if causes}
+        if not any(self.store.failures(job, job.replicates) for job in grid.jobs):
+            return {}
+        counts = counts_of(grid, self.store)
+        return {job.key: causes for job in grid.jobs if (causes := self.store.failures(job, counts[job.key]))}
 
     def failure_report(self, logs: bool = True) -> list[str]:
         """A paragraph on the first failure of each of a few jobs, and then their total."""

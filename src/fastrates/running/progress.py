@@ -24,8 +24,8 @@ def _share(task: Task, stored: list[range]) -> float:
 
 
 @contextmanager
-def progress(batch: Batch, stream: TextIO, bar_anywhere: bool = False) -> Iterator[None]:
-    """On a terminal a bar, and elsewhere a plain line at each tenth."""
+def progress(batch: Batch, stream: TextIO, bar_anywhere: bool = False) -> Iterator[threading.Event]:
+    """On a terminal a bar, and elsewhere a plain line at each tenth. Set the event when all is done."""
     from tqdm import tqdm
 
     tasks, known, stop = batch.all_tasks, set(listing(batch.output)), threading.Event()
@@ -56,8 +56,7 @@ def progress(batch: Batch, stream: TextIO, bar_anywhere: bool = False) -> Iterat
 
     (watcher := threading.Thread(target=watch if tasks else None, daemon=True)).start()
     try:
-        yield
-        succeeded.set()
+        yield succeeded
     finally:
         stop.set()
         watcher.join()

@@ -27,7 +27,7 @@ def _logged(log: str) -> Iterator[None]:
 
 
 def simulate(manifest: str, log: str, threads: int, remote: bool) -> None:
-    """A failed replicate fails no job, unless a retry on a cluster could get it more memory."""
+    """Compute a batch. A failed replicate fails the job only if a retry could get it more memory."""
     from fastrates.execution.executor import execute
 
     with _logged(log):

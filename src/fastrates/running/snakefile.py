@@ -1,7 +1,6 @@
 """What the Snakefile calls: its agenda, the resources of a batch, and what to do as a run starts and ends."""
 
 import os
-import signal
 import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -13,7 +12,7 @@ from typing import Any
 from fastrates.errors import Refusal
 from fastrates.running.agenda import Agenda, read_manifest, write_agenda
 from fastrates.running.outlook import Outlook
-from fastrates.running.stopping import stop_at_once
+from fastrates.running.stopping import stop_at_once, stop_in_order
 from fastrates.storage.archive import read_json
 from fastrates.storage.lock import claimed
 from fastrates.storage.output import Output
@@ -32,7 +31,7 @@ def time_limit(*resources: Any) -> int:
 
 @contextmanager
 def _briefly() -> Iterator[None]:
-    """Snakemake would wrap any other exception in a traceback."""
+    """Turn a refusal into an exit, since Snakemake would wrap it in a traceback."""
     try:
         yield
     except Refusal as error:
@@ -60,7 +59,7 @@ class Invocation:
 
     @cached_property
     def agenda(self) -> Agenda:
-        """Snakemake parses the Snakefile again in each process that it starts, which must not plan again."""
+        """Plan the run. A process that Snakemake starts parses the Snakefile again, and reads that plan."""
         of_module = self.config != self.workflow.config_settings.overwrite_config
         variable = f"FASTRATES_AGENDA_{digest(repr(self.config)) if of_module else ''}"
         if "agenda" in self.config or not self.workflow.is_main_process:
@@ -81,19 +80,18 @@ class Invocation:
         return read_manifest(input[0]).cpus() if on_cluster else self.workflow.resource_settings.cores or 1
 
     def mebibytes(self, wildcards: Any, input: Any, threads: int, attempt: int) -> int:
-        """Slurm reads Snakemake's `mem_mb` as MiB."""
+        """A batch's `mem_mb`, which Slurm reads as MiB."""
         return read_manifest(input[0]).mebibytes(threads, attempt)
 
     def minutes(self, wildcards: Any, input: Any, threads: int, attempt: int) -> int:
         return read_manifest(input[0]).minutes(threads, attempt, self._time_limit)
 
     def start(self) -> None:
-        """Snakemake has set its own handlers by now, and would let every job finish after SIGTERM."""
+        """Take the lock, and replace Snakemake's handlers, which let every job finish after SIGTERM."""
         if self.workflow.local_exec:
             stop_at_once()
         else:
-            for number in (signal.SIGINT, signal.SIGTERM):
-                signal.signal(number, signal.default_int_handler)  # on which it cancels the cluster jobs
+            stop_in_order()
         if "agenda" not in self.config:
             with _briefly():
                 self._held.enter_context(claimed(Output(self.project.output)))

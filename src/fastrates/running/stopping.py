@@ -1,27 +1,39 @@
-"""Stop on Ctrl-C or SIGTERM without waiting. Files are written atomically, and the workers follow."""
+"""What Ctrl-C and SIGTERM do. Files are written atomically, and workers end with this process."""
 
 import os
 import signal
-from collections.abc import Callable
+from contextlib import suppress
 from functools import cache
 from typing import Any
 
-STOPPED = "\nStopped. The same command carries on from here.\n"
+received: list[int] = []
+"""The signals that `stop_in_order` has passed on."""
 
 
 @cache
-def _handler() -> Callable[[int, Any], None]:
-    terminal = os.dup(2)  # as it is now, before anything is sent to a log
+def _terminal() -> int:
+    """The standard error as it was on the first call, before anything was sent to a log."""
+    return os.dup(2)
 
+
+def _handle(at_once: bool) -> None:
     def stop(number: int, frame: Any) -> None:
-        try:
-            os.write(terminal, STOPPED.encode())
-        finally:
+        with suppress(OSError):
+            os.write(terminal, b"\nStopped. The same command carries on from here.\n")
+        if at_once:
             os._exit(128 + number)
+        received.append(number)
+        raise KeyboardInterrupt
 
-    return stop
+    terminal = _terminal()
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, stop)
 
 
 def stop_at_once() -> None:
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, _handler())
+    _handle(at_once=True)
+
+
+def stop_in_order() -> None:
+    """Raise KeyboardInterrupt, on which Snakemake cancels its cluster jobs."""
+    _handle(at_once=False)

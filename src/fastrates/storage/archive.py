@@ -52,7 +52,7 @@ def write_results(dataset: "xr.Dataset", path: Path, keys: Iterable[str] = ()) -
 
 
 def attributes(path: Path) -> dict[str, Any]:
-    """Those of a dataset in either Zarr format. A later release's dataset is refused."""
+    """The attributes of a dataset in either Zarr format, or none. A later release's dataset is refused."""
     found = read_json(path / ".zattrs") or read_json(path / "zarr.json").get("attributes", {})
     if isinstance(version := found.get("format_version"), int):
         check_format(version, path)

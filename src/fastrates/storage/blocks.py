@@ -49,6 +49,7 @@ class Block:
     """A checksum of the sample, for the first replicate of each stretch that one process computed."""
     reads: dict[str, str] | None = field(default_factory=dict)
     """What the user's code read and imported. Format 1 did not record it, and has None."""
+    versions: dict[str, str] = field(default_factory=software_versions)
 
     @property
     def replicates(self) -> range:
@@ -58,6 +59,11 @@ class Block:
     def warnings(self) -> Counter[str]:
         """How many replicates gave each warning."""
         return Counter(self.warned.values())
+
+    def leads_to(self, other: "Block") -> bool:
+        """Whether the two can be joined."""
+        alike = (self.columns, self.versions["numpy"]) == (other.columns, other.versions["numpy"])
+        return alike and self.replicates.stop == other.start
 
     def part(self, kept: range) -> "Block":
         notes: dict = {name: {i: v for i, v in getattr(self, name).items() if i in kept} for name in _NOTES}
@@ -82,7 +88,7 @@ def write_block(path: Path, job: Job | Curve, block: Block) -> None:
         "format_version": FORMAT_VERSION,
         "key": job.key,
         "settings": json.dumps(job.settings),
-        "versions": software_versions(),
+        "versions": block.versions,
         "start": block.start,
         "columns": block.columns,
         "reads": block.reads,
@@ -109,8 +115,8 @@ def write_block(path: Path, job: Job | Curve, block: Block) -> None:
     write_whole(path, zipped.getvalue())
 
 
-def read_block(path: Path, values: bool = True) -> tuple[str, Block, dict[str, str]] | None:
-    """The job's key, the block and the versions that computed it, or None if the file is damaged.
+def read_block(path: Path, values: bool = True) -> tuple[str, Block] | None:
+    """The job's key and the block, or None if the file is damaged.
 
     Without `values` the file is still checked in full, but its rows come back empty.
     """
@@ -130,10 +136,9 @@ def read_block(path: Path, values: bool = True) -> tuple[str, Block, dict[str, s
         # Zarr takes 30 times as long to open an array, which counts when there are 10,000 of them.
         rows = np.frombuffer(Zstd().decode(chunk), "<f8").reshape(shape[0], -1)
     notes: dict = {name: {i: v for v, at in attributes.get(name, ()) for i in at} for name in _NOTES}
-    block = Block(
-        attributes.get("start", 0), attributes["columns"], rows, reads=attributes.get("reads"), **notes
-    )
+    notes |= {"reads": attributes.get("reads"), "versions": attributes["versions"]}
+    block = Block(attributes.get("start", 0), attributes["columns"], rows, **notes)
     # The key is worked out again, because that of format 1 covered the number of replicates too.
     settings = json.loads(attributes["settings"])
     settings.pop("replicates", None)
-    return digest(settings), block, attributes["versions"]
+    return digest(settings), block

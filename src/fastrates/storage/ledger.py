@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from fastrates.errors import ForeignFile
-from fastrates.storage.archive import PARTIAL, attributes, read_json
+from fastrates.storage.archive import COMPLETE, PARTIAL, attributes, read_json
 from fastrates.storage.output import checksum, write_whole
 
 REMEMBERED = 4
@@ -42,7 +42,7 @@ class Ledger:
         def is_ours(name: str) -> bool:
             if known := record.get("checksums", {}).get(name):
                 return checksum(self.folder / name) in known
-            return self._is_of_format_1(name)
+            return not record and self._is_of_format_1(name)
 
         files = {name: self.folder / name for name in names}
         return [
@@ -50,17 +50,32 @@ class Ledger:
         ]
 
     def _is_of_format_1(self, name: str) -> bool:
-        """Format 1 kept checksums only for the last complete run. Otherwise a dataset has to vouch."""
-        datasets = [*self.folder.glob("*/*.zarr" if self.kind == "page" else "*.zarr")]
-        datasets = [path for path in datasets if attributes(path).get("format_version") == 1]
+        """Whether the first release wrote a file. Its stamps list those of the last complete run."""
+        pattern = "*/{}" if self.kind == "page" else "{}"
+        found = (
+            path for dataset in (COMPLETE, PARTIAL) for path in self.folder.glob(pattern.format(dataset))
+        )
+        datasets = {path.name for path in found if attributes(path).get("format_version") == 1}
         if not (datasets and _FORMAT_1_NAMES.fullmatch(name)):
             return False
-        stamps = [(self.folder, name), (self.folder.parent, f"{self.folder.name}/{name}")]
-        listed = {
-            read_json(stamp).get(key) for folder, key in stamps for stamp in folder.glob(".stamp-*")
-        } - {None}
-        overwritten = any(path.name.startswith(PARTIAL.removesuffix(".zarr")) for path in datasets)
-        return overwritten or not listed or checksum(self.folder / name) in listed
+        # Tables were stamped in the folder above, where the run of another study file replaced the stamp.
+        folder, key = (
+            (self.folder.parent, f"{self.folder.name}/{name}")
+            if self.kind == "tables"
+            else (self.folder, name)
+        )
+        stamps = [read_json(stamp) for stamp in folder.glob(f".stamp-{'?' * 32}")]
+        listed = [stamp.get(key) for stamp in stamps if key in stamp or self.kind != "tables"]
+        return PARTIAL in datasets or not listed or checksum(self.folder / name) in listed
+
+    def adopt(self, names: Iterable[str]) -> None:
+        """Put the first release's files on record, while its dataset is still there to vouch for them."""
+        if not self.path.exists():
+            ours = {name: [checksum(self.folder / name)] for name in names if self._is_of_format_1(name)}
+            write_whole(
+                self.path,
+                json.dumps({"checksums": {n: known for n, known in ours.items() if known != [None]}}),
+            )
 
     def current(self) -> list[str]:
         """The names of the files that were written last."""

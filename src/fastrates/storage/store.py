@@ -60,7 +60,7 @@ class Store:
     def __init__(self, output: Output) -> None:
         self.output = output
         self._outdated = cache(lambda reads, codes: outdated(dict(reads), codes))
-        self._headers: dict[str, tuple[str, Block, dict[str, str]] | None] = {}
+        self._headers: dict[str, tuple[str, Block] | None] = {}
 
     @cached_property
     def names(self) -> dict[str, list[str]]:
@@ -71,7 +71,7 @@ class Store:
             names[header[0] if header else file.key].append(file.name)
         return names
 
-    def _header(self, name: str) -> tuple[str, Block, dict[str, str]] | None:
+    def _header(self, name: str) -> tuple[str, Block] | None:
         if name not in self._headers:
             with suppress(FileNotFoundError):
                 self._headers[name] = read_block(self.output.stores / name, values=False)
@@ -97,11 +97,19 @@ class Store:
         }
 
     def untracked(self, job: Job | Curve) -> dict[str, Block]:
-        """Likewise the files that a user's code computed before its reads were recorded."""
+        """By name, the job's files of format 1 that the user's code made. They do not say what it read."""
         return {name: b for name, b in self._sound(job).items() if b.reads is None} if job.own_code else {}
 
-    def versions(self, name: str) -> dict[str, str]:
-        return header[2] if (header := self._header(name)) else {}
+    def check_reads_again(self) -> None:
+        self._outdated.cache_clear()
+
+    def failures(self, job: Job | Curve, count: int) -> dict[int, str]:
+        """The cause of each failure among the job's first `count` replicates."""
+        if not any(block.failures for block in self.current(job).values()):
+            return {}
+        return {
+            index: cause for _, block in self.parts(job, count) for index, cause in block.failures.items()
+        }
 
     def load(self, name: str) -> Block:
         if not (found := read_block(self.output.stores / name)):
@@ -159,22 +167,20 @@ class Store:
         spent = {name for name in self.names[job.key] if not self._header(name)} | files.keys()
         groups: list[list[tuple[str, Block]]] = []
         for name, part in self.parts(job, 2**62):
-            last = groups[-1] if groups else []
-            follows = last and (last[-1][1].replicates.stop, last[-1][1].columns) == (
-                part.start,
-                part.columns,
-            )
-            if not follows or part.replicates.stop - last[0][1].start > LARGEST_BLOCK:
+            previous = groups[-1][-1][1] if groups else None
+            if (
+                not (previous and previous.leads_to(part))
+                or part.replicates.stop - groups[-1][0][1].start > LARGEST_BLOCK
+            ):
                 groups.append([])
             groups[-1].append((name, part))
         with suppress(FileNotFoundError):  # another process is merging them, and will finish
-            for (name, part), *more in groups:
-                if not more and part.replicates == files[name].replicates:
-                    spent.discard(name)
+            for group in groups:
+                if len(group) == 1 and group[0][1].replicates == files[group[0][0]].replicates:
+                    spent.discard(group[0][0])
                 else:
-                    self.write(
-                        job, joined([self.load(n).part(p.replicates) for n, p in [(name, part), *more]])
-                    )
+                    loaded = {name: self.load(name) for name in dict(group)}
+                    self.write(job, joined([loaded[name].part(part.replicates) for name, part in group]))
             self.delete(job.key, spent)
 
     def delete(self, key: str, names: Iterable[str]) -> None:
