@@ -134,7 +134,7 @@ use rule * from rates as rates_*
 """
     )
     lab("--cores", "2", "paper", module="snakemake")
-    assert "erm" in (lab / "paper.tex").read_text()
+    assert (lab / "paper.tex").read_text() == (lab / "results/s/rates.tex").read_text()
     assert "Nothing to be done" in lab("--cores", "2", "paper", module="snakemake")
     assert open_results(lab / "results/s").status.item().startswith("done")
 

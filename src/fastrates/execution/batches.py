@@ -41,9 +41,9 @@ class Batch:
         if self.scheduler:
             return [self] if self.all_tasks else []
         target = min(max(BATCH_SECONDS[0], self.cost / 4), BATCH_SECONDS[1], 20 * time_limit)
-        pieces = [piece for task in self.tasks for piece in task.cut(target, 2**62)]
+        pieces: list[Task | Goal] = [piece for task in self.tasks for piece in task.cut(target, 2**62)]
         batches, load = list[Batch](), target
-        for item in sorted([*pieces, *self.goals], key=lambda item: -item.cost):
+        for item in sorted(pieces + list(self.goals), key=lambda item: -item.cost):
             if load >= target:
                 batches.append(replace(self, tasks=[], goals=[]))
                 load = 0

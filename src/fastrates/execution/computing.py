@@ -105,7 +105,7 @@ def compute_split(task: Task, evaluate: Callable[[Any], Any]) -> Computed:
         return delayed(partial(_call_twice, function, task.timeout or task.patience))(*arguments)
 
     assert isinstance(task.job, Job)
-    before = {}
+    before: dict[str, str] = {}
     try:
         # The parts run in many workers, so what they read must hold from before the first to after the last.
         before = evaluate(node(_reads, task.job)) if task.job.own_code else {}
@@ -135,7 +135,8 @@ def _call_twice(function: Callable[..., Any], timeout: float, *arguments: Any) -
 def _replicates(job: Job, indices: range, known: dict[int, Any], announce: bool) -> Iterator[int | Computed]:
     """In a worker: a block about every half second, and with `announce` each number before its replicate."""
     simulator, names, began = Simulator(job), columns(job), time.monotonic()
-    rows, failures, warned, samples, sent = list[Floats](), dict[int, Failure](), {}, {}, began
+    rows, failures, warned = list[Floats](), dict[int, Failure](), dict[int, str]()
+    samples, sent = dict[int, int](), began
     with warnings.catch_warnings(record=True, action="always") as caught:
         for category in _UNHEEDED:
             warnings.simplefilter("ignore", category)
@@ -154,8 +155,10 @@ def _replicates(job: Job, indices: range, known: dict[int, Any], announce: bool)
             last = index == indices[-1] or (now := time.monotonic()) > began + CHECKPOINT_SECONDS
             if last or index in known or now > sent + 0.5:
                 causes = {number: failure.cause for number, failure in failures.items()}
-                notes = causes, {}, warned, samples, observed(job.own_code)
-                yield Computed(Block(index + 1 - len(rows), names, np.array(rows), *notes), failures)
+                start, reads = index + 1 - len(rows), observed(job.own_code)
+                yield Computed(
+                    Block(start, names, np.array(rows), causes, {}, warned, samples, reads), failures
+                )
                 rows, failures, warned, sent = [], {}, {}, time.monotonic()
             if last:
                 return

@@ -58,7 +58,7 @@ class Goal:
             "exponential": self.exponential,
         }
 
-    def resized(self, row: list[Task], counts: Floats) -> list[Task]:
+    def resized(self, row: list[Task], counts: Floats | list[int]) -> list[Task]:
         """The row with so many replicates at each n, which its seeds share equally."""
         each = np.repeat(np.ceil(np.divide(counts, self.seeds)), self.seeds).astype(int).tolist()
         return [task._replace(replicates=range(count)) for task, count in zip(row, each, strict=True)]
@@ -90,7 +90,7 @@ def goals_of(grid: Grid, tasks: Callable[[Row], list[Task]]) -> Iterator[tuple[G
     groups = defaultdict(list)
     for row in grid.rows if "precision" in grid.study else ():
         if not row.repeats:
-            groups[row.label, row.cell.without(row.oracle)].append(row)
+            groups[row.label, row.cell.without(row.oracle or "")].append(row)
     for rows in groups.values():
         jobs = [tasks(row)[: len(row.jobs)] for row in rows]
         exponential = isinf(rows[0].exponents.excess_risk)

@@ -115,16 +115,19 @@ class Worker:
         self.process.wait()
 
 
-@contextmanager
-def borrowed() -> Iterator[Worker]:
-    """A worker that stays warm for the next caller, unless the call fails."""
-    worker = None
+def _warm_or_new() -> Worker:
     with suppress(IndexError):
         while (worker := _idle.pop()).process.poll() is not None or worker.surroundings != _surroundings():
             worker.kill()
-            worker = None
         worker.printed, worker.loaded = b"", False
-    _busy.add(worker := worker or Worker())
+        return worker
+    return Worker()
+
+
+@contextmanager
+def borrowed() -> Iterator[Worker]:
+    """A worker that stays warm for the next caller, unless the call fails."""
+    _busy.add(worker := _warm_or_new())
     try:
         yield worker
         _idle.append(worker)

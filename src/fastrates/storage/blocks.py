@@ -83,6 +83,7 @@ def joined(blocks: list[Block]) -> Block:
 
 def write_block(path: Path, job: Job | Curve, block: Block) -> None:
     import zarr
+    from zarr.codecs import BytesCodec, ZstdCodec
 
     attributes: dict[str, Any] = {
         "format_version": FORMAT_VERSION,
@@ -103,8 +104,8 @@ def write_block(path: Path, job: Job | Curve, block: Block) -> None:
         zarr.storage.MemoryStore(entries),
         data=block.values,
         chunks=block.values.shape,
-        serializer=zarr.codecs.BytesCodec(endian="little"),
-        compressors=zarr.codecs.ZstdCodec(),
+        serializer=BytesCodec(endian="little"),
+        compressors=ZstdCodec(),
         fill_value=np.nan,
         attributes=attributes,
         config={"write_empty_chunks": True},
