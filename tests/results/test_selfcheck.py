@@ -62,3 +62,10 @@ def test_an_interval_is_not_trusted_where_a_few_replicates_carry_the_mean(sigma,
     data = invented(lambda n: 1e-25 * n**-0.8, noise=sigma)
     row = excess(data.assign(conditional_risk=data.excess_risk, excess_risk=0 * data.excess_risk))
     assert (row.basis, "cannot be trusted" not in row.reason) == ("conditional", trusted)
+
+
+@pytest.mark.parametrize("count", [1500, 3000])
+def test_one_rare_mistake_among_unequal_blocks_is_no_mismatch(count):
+    realised = np.zeros(count)
+    realised[7] = 0.01
+    assert choose_basis([realised], [np.full(count, 0.01 / count / 20)]).conditional

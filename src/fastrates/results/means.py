@@ -56,12 +56,17 @@ def slope_weights(x: Floats) -> Floats:
     return -centred / (centred @ centred)
 
 
-def relative_blocks(values: Floats, most: int = BLOCKS) -> Floats:
-    """Block means over the overall mean, less 1. Centring first keeps unequal blocks from adding variance."""
+def block_sums(values: Floats, most: int) -> tuple[Floats, NDArray[np.intp]]:
+    """The sums and the sizes of at most so many blocks of nearly equal size."""
     count = min(len(values), most)
     starts = np.arange(count) * len(values) // count
-    sums = np.add.reduceat(values, starts) / values.mean() - np.diff(starts, append=len(values))
-    return sums * count / len(values)
+    return np.add.reduceat(values, starts), np.diff(starts, append=len(values))
+
+
+def relative_blocks(values: Floats) -> Floats:
+    """Block means over the overall mean, less 1. Centring first keeps unequal blocks from adding variance."""
+    sums, sizes = block_sums(values, BLOCKS)
+    return (sums / values.mean() - sizes) * len(sizes) / len(values)
 
 
 class Ratio(NamedTuple):

@@ -15,7 +15,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fastrates.arrays import Floats
-from fastrates.results.means import Draws, relative_blocks, variation
+from fastrates.results.means import Draws, block_sums, variation
 
 FALSE_ALARM = 1e-5
 SLACK = 0.01
@@ -58,7 +58,7 @@ def _mismatch(realised: Draws, conditional: Draws) -> float:
             continue
         mean = max(expected.mean(), 1e-200)
         ratios.append(real.mean() / mean)
-        blocks = ratios[-1] * (1 + relative_blocks(real, 1024)) if real.any() else real[:1]
+        blocks = np.divide(*block_sums(real, 1024)) / mean
         gains.append(np.log1p(_STAKES[:, None] * (blocks / (1 + SLACK) - 1)).sum(axis=1))
         precisions.append(len(real) / _second_moment(real, mean))
     ratio, gain, precision = np.array(ratios), np.array(gains), np.array(precisions)
