@@ -145,6 +145,11 @@ def test_a_rule_that_smooths_too_much_gets_no_credit_for_its_present_slope(rule,
     assert [row.verdict for row in rows] == ["inconclusive", "inconclusive", "slower"]
 
 
+def test_the_papers_guard_is_not_excused_by_its_bandwidth():
+    study = {"estimators": {"name": LP, "guard": "paper"}}
+    assert excess(invented(lambda n: n**-0.3, study=study)).verdict == "slower"
+
+
 def test_smoothing_much_is_faster_where_the_bias_cancels():
     study = {"estimators": {"name": "knn", "k": "ceil(n^0.9)"}}
     assert excess(invented(lambda n: n**-0.9, study=study)).verdict == "faster"

@@ -150,9 +150,11 @@ def _of_average(row: Row, job: Job, bias: float, noise: float) -> dict[str, Any]
     if lasting.source(job) is not family:
         return {}
     balanced = abs(2 * noise - row.precision) <= ROUNDING
+    # Thin tails, or a user's α and β that do not hold, can make any rule slower. So can the paper's guard,
+    # which refuses windows at the edge up to any n within reach.
+    regular = family.on_unit_cube and job.rule.tuning.get("guard") != "paper"
     return known | {
-        # Thin tails, or a user's α and β that do not hold, can make any rule slower.
-        "least_exponent": powers * min(bias, noise) if family.on_unit_cube else nan,
+        "least_exponent": powers * min(bias, noise) if regular else nan,
         "theorem_1": balanced and "bandwidth" in job.rule.tuning and not job.training,
     }
 
