@@ -104,7 +104,6 @@ def test_large_bases_give_the_naive_sums_with_weights_and_responses(d, degree, k
     window = Window(tuple(h), degree, kernel, form)
     expected = naive_sums(window, X[:1], X[1:], Y[1:], weights[1:])
     assert_same_sums(window_sums(window, X[:1], [(X[1:], Y[1:], weights[1:])]), expected)
-    assert_same_sums(window_sums(window, X[:1], [(X, Y, weights)], punctured=True), expected)
 
 
 @pytest.mark.parametrize("whole_bins", [False, True])

@@ -112,6 +112,10 @@ class Contest:
         many = d > SWEPT_FEATURES or self.sample.Y.shape[1] > SWEPT_CLASSES
         return self.n <= FEW_ROWS or (many and self.template.kernel != "gaussian")
 
+    def is_costly(self, candidate: Candidate) -> bool:
+        """Whether the budget pays for no more than the fewest rows that are ever scored."""
+        return self._size(candidate) == self.affordable(math.inf, self.n) < self.n
+
     def affordable(self, cost: float, most: float) -> int:
         """How many rows the budget of one score pays for, at that cost for each."""
         return int(min(max(self._budget / cost, LEAST_ROWS, 2 * math.sqrt(self.n)), most, self.n))

@@ -5,13 +5,12 @@ not grow with the number of classes.
 """
 
 import math
-from functools import cache
 
 import numpy as np
 
 from fastrates.arrays import Floats
 from fastrates.compiled import kernel, read_only
-from fastrates.smoothing.window import Integers, Window, monomials, product_places
+from fastrates.smoothing.window import Integers, Window, factor_pairs, product_places
 
 TILE = 256
 
@@ -34,23 +33,13 @@ def listed_sums(
     K(u/radius). The Gaussian is instead scaled to be 1 at that distance. `own` is a row for each query, and a
     weight to take off it. `squared` squares the kernel.
     """
-    places, recipes = _basis(window.d, window.degree)
+    places, recipes = product_places(window.d, window.degree), factor_pairs(window.d, window.degree)
     sums = np.zeros((len(queries), places[-1, -1] + 1 + responses * len(places)))
     smooth, gaussian = window.kernel == "epanechnikov", window.kernel == "gaussian"
     flags = smooth, gaussian, window.kernel_form == "product" and not gaussian, squared
     scale = 1 / window.bandwidth[0]
     _add(*sample, queries, rows, starts, stops, radii, *own, scale, places, recipes, *flags, sums)
     return sums
-
-
-@cache
-def _basis(d: int, degree: int) -> tuple[Integers, Integers]:
-    """The places of products in the sums, and two factors of each monomial of degree 2 or more."""
-    places = product_places(d, degree)
-    higher = np.unique(places[1:, 1:], return_index=True)[1][
-        : np.count_nonzero(monomials(d, degree).sum(1) > 1)
-    ]
-    return places, np.column_stack(np.divmod(higher, max(len(places) - 1, 1))) + 1
 
 
 @kernel(

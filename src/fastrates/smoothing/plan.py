@@ -122,7 +122,7 @@ def usable_moments(summand: Summand) -> list[tuple[int, ...]]:
     """The exponents of a bin's moments, or none where bins cannot stand in for their points."""
     # The product Epanechnikov kernel alone has 3^d moments, and the Gaussian's series would have far more.
     most_features = 1 if summand.kernel == "gaussian" else MOST_BINNED_FEATURES
-    if summand.punctured or summand.d > most_features or summand.length > MAX_UNROLLED:
+    if summand.d > most_features or summand.length > MAX_UNROLLED:
         return []
     exponents = [a for part in moment_exponents(summand) for a in part]
     return exponents if len(exponents) <= MAX_UNROLLED else []

@@ -26,7 +26,7 @@ CARE = 3
 MOST_COEFFICIENTS = 66
 FEW_FEATURES = 4
 """Up to so many, each feature's scale is also changed on its own."""
-DEFAULTS = {"degree": 0, "kernel_form": "spherical", "guard": "taper"}
+DEFAULTS: dict[str, Any] = {"degree": 0, "kernel_form": "spherical", "guard": "taper"}
 
 
 def cross_validated(sample: Sample, probabilities: bool = False, threads: int = 1, **settings: Any) -> Tuning:
@@ -61,7 +61,7 @@ class _Search:
             if (rescaled := self._rescaled(best)) == best:
                 break
             best = self._climb(rescaled, 1)
-        return self._climb(best, 0.5)
+        return best if self.contest.is_costly(best) else self._climb(best, 0.5)
 
     def _best_average(self, scales: tuple[float, ...]) -> Candidate:
         """Degree 0, on a ladder of windows from the flat one down."""

@@ -159,10 +159,8 @@ class Smoother:
         if near is None and not few:
             return self._swept(queries, own)
         placed = self._neighbours.placed(queries)
-        near = near or self._neighbours.nearest(placed, FEW_ROWS)
-        wide = near.distances[:, -1] < self._unit * (
-            GAUSSIAN_REACH if self.window.kernel == "gaussian" else 1
-        )
+        near = near or self._neighbours.nearest(placed, self._listing)
+        wide = near.distances[:, -1] < self._unit
         if few or not wide.any():
             return self._listed(placed, near, own)
         sums = np.empty((len(queries), sums_length(self.window.d, self.window.degree, self.responses)))
@@ -176,9 +174,7 @@ class Smoother:
         if own is not None:
             # A row at the query has u = 0 and K = 1, so it adds to the constant terms alone.
             weights = self.sample.merged.left_out[own]
-            sums[:, self._constants] -= weights[:, None] * np.column_stack(
-                [np.ones(len(own)), self.sample.Y[own]]
-            )
+            sums[:, self._constants] -= weights[:, None] * np.insert(self.sample.Y[own], 0, 1, axis=1)
             faint = CANCELLATION * weights
         if not self.tuning.neighbors:
             return sums

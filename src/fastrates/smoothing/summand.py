@@ -23,8 +23,6 @@ class Summand(NamedTuple):
     kernel_form: KernelForm
     responses: int
     weighted: bool
-    punctured: bool
-    """Whether a point that coincides with the query is left out."""
 
     @property
     def length(self) -> int:

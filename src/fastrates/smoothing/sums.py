@@ -23,14 +23,11 @@ CUTS = {"epanechnikov": 1 + 1e-9, "uniform": 1 + 1e-9, "gaussian": 38.0}
 np.empty(30 << 20, dtype=np.uint8)
 
 
-def window_sums(
-    window: Window, queries: Floats, chunks: Iterable[tuple[Floats, ...]], punctured: bool = False
-) -> Floats:
+def window_sums(window: Window, queries: Floats, chunks: Iterable[tuple[Floats, ...]]) -> Floats:
     """One row of sums for each query. Sums over disjoint sets of chunks add.
 
     A chunk is (X, y) or (X, y, weights), and y may have a column for each of several responses. A few chunks
-    are held at once, so their source must not overwrite them. `punctured` leaves out of each window the
-    points that coincide with its query.
+    are held at once, so their source must not overwrite them.
     """
     queries = np.asarray(queries, dtype=np.float64)
     if queries.ndim != 2 or queries.shape[1] != window.d:
@@ -42,7 +39,7 @@ def window_sums(
         return np.zeros((len(queries), sums_length(window.d, window.degree)))
     responses, *weights = map(len, first[0][0][1:])
     form = window.kernel_form if window.d > 1 and window.kernel != "gaussian" else "product"
-    summand = Summand(window.d, window.degree, window.kernel, form, responses, bool(weights), punctured)
+    summand = Summand(window.d, window.degree, window.kernel, form, responses, bool(weights))
     sums, bandwidth = np.zeros((len(queries), summand.length)), np.array(window.bandwidth, dtype=np.float64)
     if not len(queries):
         return sums

@@ -59,7 +59,7 @@ def _cheaper_transform(
     windows: QueryWindows, batch: Pieces, low: Floats, high: Floats, more: bool
 ) -> Transform | None:
     summand = windows.summand
-    if not windows.transforms or summand.punctured:
+    if not windows.transforms:
         return None
     if summand.kernel == "gaussian":
         return plan_gauss(windows, batch, low, high)

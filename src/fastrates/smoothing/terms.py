@@ -111,8 +111,6 @@ class PointTerms(_Terms):
                 weight = (abs(offset) > h).select(0, weight)
         else:
             weight = (squares[0] > UNIT_BALL).select(0, weight)
-        if self.summand.punctured:
-            weight = (reduce(add, map(abs, offsets)) > 0).select(weight, 0)
         return self._powers(row, u, self._weight(row, live, weight), sum_exponents(self.summand))
 
     def _in_bandwidths(self, offsets: list[Lanes], bandwidth: list[Lanes]) -> list[Lanes]:

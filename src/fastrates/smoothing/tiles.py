@@ -14,7 +14,7 @@ from fastrates.arrays import Floats
 from fastrates.compiled import kernel
 from fastrates.smoothing.lanes import ARGUMENTS
 from fastrates.smoothing.summand import Summand
-from fastrates.smoothing.window import UNIT_BALL, Integers, monomials, product_places
+from fastrates.smoothing.window import UNIT_BALL, Integers, factor_pairs, product_places
 
 TILE = 128
 
@@ -22,21 +22,18 @@ TILE = 128
 def tiled_summation(summand: Summand) -> Callable[..., None]:
     """What `summation(PointTerms(summand))` returns, without the compilation."""
     places = product_places(summand.d, summand.degree)
-    p, degrees = len(places), monomials(summand.d, summand.degree).sum(axis=1)
+    p, recipes = len(places), factor_pairs(summand.d, summand.degree)
     pairs = np.column_stack(np.divmod(np.unique(places, return_index=True)[1], p))
     products = [(k, p + r) for r in range(summand.responses) for k in range(p)]
-    # A monomial of degree 2 or more is the product of two that come before it, neither of them the constant.
-    higher = np.unique(places[1:, 1:], return_index=True)[1][: np.count_nonzero(degrees > 1)]
-    recipes = np.column_stack(np.divmod(higher, max(p - 1, 1))) + 1
     smooth, gaussian = summand.kernel == "epanechnikov", summand.kernel == "gaussian"
-    flags = smooth, gaussian, summand.spherical, summand.weighted, summand.punctured
+    flags = smooth, gaussian, summand.spherical, summand.weighted
     pairs = np.vstack([pairs, products])
     # As a global from another file, UNIT_BALL would stay frozen in Numba's cache.
     return partial(_scan, pairs, np.argsort(pairs[:, 0], kind="stable"), recipes, p, UNIT_BALL, *flags)
 
 
 @kernel(
-    signature=f"void(i8[:, ::1], i8[::1], i8[:, ::1], i8, f8, b1, b1, b1, b1, b1, {ARGUMENTS})",
+    signature=f"void(i8[:, ::1], i8[::1], i8[:, ::1], i8, f8, b1, b1, b1, b1, {ARGUMENTS})",
     fastmath={"reassoc", "contract"},
 )
 def _scan(
@@ -49,7 +46,6 @@ def _scan(
     gaussian: bool,
     spherical: bool,
     weighted: bool,
-    punctured: bool,
     table: Floats,
     queries: Floats,
     bandwidth: Floats,
@@ -90,7 +86,7 @@ def _scan(
                     elif spherical:
                         weight *= max(1 - squares[i], 0.0) if smooth else squares[i] <= unit_ball
                     kept[count], kept_weights[count] = start + i, weight
-                    count += (weight > 0) & (not punctured or squares[i] > 0)
+                    count += weight > 0
                 if count < TILE and (run < lasts[q] - 1 or start + size < runs[run, 1]):
                     continue
                 for i in range(count):
