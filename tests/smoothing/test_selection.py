@@ -59,7 +59,9 @@ def test_shared_lists_and_the_shortcut_for_flat_windows_score_the_real_fit(degre
     candidate, rows = Candidate((1.0, 2, 2, 2, 2), degree, octave, 30), contest.rows[:100]
     residuals = Smoother(sample, contest.tuning(candidate)[0]).left_out(rows) - sample.Y[rows]
     expected = residuals[:, 0] ** 2 * sample.masses[rows]
-    assert_allclose(contest.errors(candidate, 100), expected, atol=1e-3 if octave == contest.flat else 1e-10)
+    assert_allclose(
+        contest.errors(candidate, 100)[0], expected, atol=1e-3 if octave == contest.flat else 1e-10
+    )
 
 
 @pytest.mark.parametrize(("n", "frequency"), [(1000, 6), (30_000, 6), (300_000, 6), (30_000, 2000)])
@@ -90,6 +92,17 @@ def test_a_feature_along_which_the_response_bends_faster_gets_a_narrower_bandwid
     X, y = wave(2000, 2, frequency=25)
     fast, slow = select(X, y + np.sin(4 * X[:, 1]))
     assert 2 * fast < slow < np.inf
+
+
+@pytest.mark.parametrize("d", [1, 10])
+def test_the_probabilities_of_a_large_sample_are_not_flattened(d):
+    rng = np.random.default_rng(4)
+    X, queries = rng.random((20_000, d)), rng.random((500, d))
+    labels = rng.random(len(X)) < 0.5 + 0.4 * np.sin(6 * X[:, 0])
+    truth = 0.5 + 0.4 * np.sin(6 * queries[:, 0])
+    chances = LocalPolynomialClassifier().fit(X, labels).predict_proba(queries)[:, 1]
+    # The best local line errs by about 1e-4, and probabilities that are flattened by a tenth by 8e-4.
+    assert np.mean((chances - truth) ** 2) < 5e-4
 
 
 def test_pure_noise_seldom_earns_a_higher_degree_or_other_scales():

@@ -1,7 +1,7 @@
 """Compare two candidate tunings by their exact leave-one-out errors.
 
 A large sample is scored on m of its rows, against all the others. Noise then costs about σ²/m of squared
-error, so m grows as n^(2b/(2b+d)), with b = degree + 1, to keep up with the best rate of the estimator.
+error, so m grows as n^(2b/(2b+d)), with b = the higher degree + 1, to keep up with the best rate of the estimator.
 A costly candidate is scored on fewer rows, and two candidates are compared on the rows that they share.
 Costs are counted in rough nanoseconds, from sizes alone. No clock is read, so a choice can be repeated.
 """
@@ -74,9 +74,12 @@ class Contest:
         A close call is scored on more rows, at up to `effort` times the usual cost.
         """
         usual, most = (min(self._size(challenger, times), self._size(holder, times)) for times in (1, effort))
+        b, d = max(challenger.degree, holder.degree) + 1, min(challenger.d, holder.d)
+        most = min(most, max(ALL_ROWS, round(2 * effort * self.n ** (2 * b / (2 * b + d)))))
+        mixture = self._mixture(d)
         for size in sorted({min(usual, ALL_ROWS), most}):
-            errors, copies = self.errors(holder, size), self.copies[self.rows[:size]]
-            gains = errors - self.errors(challenger, size)
+            errors, copies = mixture @ self.errors(holder, size), self.copies[self.rows[:size]]
+            gains = errors - mixture @ self.errors(challenger, size)
             gain, lead = gains.sum(), 0.0
             if abs(gain) > 1e-9 * errors.sum() + size * self._rounding:
                 variance = gains @ (gains / copies) - gain**2 / copies.sum()
@@ -86,14 +89,14 @@ class Contest:
         return lead
 
     def errors(self, candidate: Candidate, size: int) -> Floats:
-        """The weighted loss of each of the first rows."""
-        known = self._errors.get(candidate, np.empty(0))
-        if len(known) < size:
-            part = slice(len(known), max(size, min(self._size(candidate), ALL_ROWS)))
+        """The weighted losses of the first rows, of shape (2, size)."""
+        known = self._errors.get(candidate, np.empty((2, 0)))
+        if known.shape[1] < size:
+            part = slice(known.shape[1], max(size, min(self._size(candidate), ALL_ROWS)))
             rows = self.rows[part]
             losses = self._losses(self._fits(candidate, part), self.sample.Y[rows])
-            known = self._errors[candidate] = np.append(known, losses * self.sample.masses[rows])
-        return known[:size]
+            known = self._errors[candidate] = np.hstack([known, losses * self.sample.masses[rows]])
+        return known[:, :size]
 
     def tuning(self, candidate: Candidate) -> tuple[Tuning, float]:
         """The candidate's settings, and its bandwidth in units of its scales."""
@@ -148,25 +151,30 @@ class Contest:
         return smoother.left_out(self.rows[part], near, self.threads)
 
     def _losses(self, fits: Floats, Y: Floats) -> Floats:
-        """The squared error. For probabilities, that of their squares, scaled to sum to 1, is added.
-
-        Wide windows flatten probabilities yet often pick the best class, which the second term rewards.
-        """
+        """The squared error. For probabilities, also that of their squares, scaled to sum to 1."""
         if not self.probabilities:
-            return _squared_norms(fits - Y)
+            return np.array([_squared_norms(fits - Y), np.zeros(len(Y))])
         fits = fits.clip(0, 1)
         totals = _squared_norms(fits) + ((1 - fits[:, 0]) ** 2 if Y.shape[1] == 1 else 1e-300)
-        return _squared_norms(fits - Y) + _squared_norms(fits**2 / totals[:, None] - Y)
+        return np.array([_squared_norms(fits - Y), _squared_norms(fits**2 / totals[:, None] - Y)])
+
+    def _mixture(self, d: int) -> Floats:
+        """The weights of the two losses.
+
+        In many features, wide windows flatten probabilities yet pick the best class, which the second loss
+        rewards. It biases the probabilities, so its weight falls as fast as the error of a local quadratic.
+        """
+        return np.array([1, min((d / 8) ** 2 * (self.n / 100) ** (-3 / (6 + d)), 1)])
 
     def _is_global(self, candidate: Candidate) -> bool:
         return candidate.octave >= self.flat and (not candidate.degree or self.is_listed(candidate.d))
 
     def _size(self, candidate: Candidate, effort: int = 1) -> int:
-        """How many rows the candidate is scored on."""
+        """On how many rows the candidate can be scored."""
         (n, responses), d, degree = self.sample.Y.shape, candidate.d, candidate.degree
-        most, count = max(ALL_ROWS, 2 * n ** (1 - d / (2 * degree + 2 + d))), min(candidate.count, n)
+        count = min(candidate.count, n)
         if self._is_global(candidate):
-            return self.affordable(responses * 20 / effort, most)
+            return self.affordable(responses * 20 / effort, n)
         p = math.comb(d + degree, d)
         listing = 4 + d / 4 + (p > 1) * (5 + p + p * p / 30)
         pairs = min(n, 8 * 2 ** (min(d, 40) / 2) * count ** (1 - 1 / d))
@@ -182,7 +190,7 @@ class Contest:
         k = candidate.neighbors
         thin = min(1, k * (d + 2) / 3 / count)
         cost += sweeping + thin * (search_cost(n, d, k) + k * listing)
-        return self.affordable(cost / effort, most)
+        return self.affordable(cost / effort, n)
 
 
 def _global_fits(sample: Holdout, points: Floats, degree: int, rows: Integers) -> Floats:

@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from fastrates.smoothing.contest import CLEARLY, MOST_NEIGHBORS, Candidate, Contest
+from fastrates.smoothing.contest import ALL_ROWS, CLEARLY, MOST_NEIGHBORS, Candidate, Contest
 from fastrates.smoothing.holdout import Sample
 from fastrates.smoothing.neighbours import search_cost
 from fastrates.smoothing.relevance import PILOT_NEIGHBORS, narrowings
@@ -50,6 +50,8 @@ class _Search:
     def __init__(self, contest: Contest, degree: int | None, neighbors: int | None) -> None:
         self.contest, self.degree, self.neighbors = contest, degree, neighbors
         self.n, self.copies = contest.n, float(contest.copies.mean())
+        # Where only a part of the rows is scored, a standard error overstates the noise of the sample.
+        self.caution = min(ALL_ROWS / self.n, 1) ** 0.25
 
     def best(self) -> Candidate:
         plain = self._best_average(tuple(self.contest.deviations.tolist()))
@@ -137,7 +139,7 @@ class _Search:
         for step in (octaves, -octaves):
             while (octave := min(max(best.octave + step, 0), self.contest.flat)) != best.octave:
                 other = self._holding(best._replace(octave=octave), best.neighbors * self.copies * 2**step)
-                if self.contest.lead(other, best) <= (-NARROWER if step > 0 else NARROWER):
+                if self.contest.lead(other, best) <= self.caution * (-NARROWER if step > 0 else NARROWER):
                     break
                 best = other
             if best != start:
@@ -148,7 +150,7 @@ class _Search:
         self, holder: Candidate, challengers: Iterable[Candidate], margin: float, effort: int = 1
     ) -> Candidate:
         for challenger in challengers:
-            if self.contest.lead(challenger, holder, effort) > margin:
+            if self.contest.lead(challenger, holder, effort) > margin * self.caution:
                 holder = challenger
         return holder
 
