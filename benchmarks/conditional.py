@@ -55,22 +55,28 @@ def conditional_gains() -> Rows:
         }
 
 
-def _gain(job: Job) -> float:
-    """For the mean at one n. Where no mistake was seen, the realised risk says nothing at any cost."""
-    both, plain = compute(job), compute(replace(job, conditional=False))
-    cost = np.median(both[:, SECONDS]) / np.median(plain[:, SECONDS])
-    return plain[:, 0].var() / both[:, columns(job).index("conditional_risk")].var() / cost or np.inf
+def _gain(jobs: list[Job]) -> float:
+    """For a slope between two sizes. Where no mistake was seen, the realised risk is of no use."""
+    products = []
+    both = [compute(job) for job in jobs]
+    means = [rows[:, columns(jobs[0]).index("conditional_risk")] for rows in both]
+    plain = [compute(replace(job, conditional=False)) for job in jobs]
+    for results, risks in (plain, [rows[:, 0] for rows in plain]), (both, means):
+        variance = sum(
+            risk.var() / mean.mean() ** 2 or np.inf for risk, mean in zip(risks, means, strict=True)
+        )
+        products.append(variance * sum(np.median(rows[:, SECONDS]) for rows in results))
+    return products[0] / products[1]
 
 
 def conditional_on_shipped_studies() -> Rows:
-    """The least gain in CPU time × variance of a study's linear rules, at its first n and last to 2^14."""
+    """The least gain of a study's linear rules, from 24 replicates at its first n and its last up to 2^16."""
     for file in [ROOT / "config.yaml", *sorted((ROOT / "studies").glob("*.yaml"))]:
         for grid in load_project(file).grids:
             gains = {}
             for row in (row for row in grid.rows if row.jobs[0].conditional and not row.repeats):
-                small = [job for job in row.jobs if job.family.n <= 2**14] or row.jobs[:1]
-                for job in {job.family.n: job for job in (small[0], small[-1])}.values():
-                    gains[f"{row.label}, {row.cell}, n={job.family.n}"] = _gain(replace(job, replicates=24))
+                small = [replace(job, replicates=24) for job in row.jobs if job.family.n <= 2**16]
+                gains[f"{row.label}, {row.cell}"] = _gain([small[0], small[-1]])
             if gains:
                 worst = min(gains, key=gains.__getitem__)
                 yield {"study": grid.name, "gain": gains[worst], "at": worst}

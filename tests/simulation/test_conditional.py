@@ -7,8 +7,9 @@ import pytest
 from exact_law import exact_risks
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from studying import assert_mean, compute, job_of, named
+from studying import assert_mean, compute, dataset_of, job_of, named
 
+from fastrates import fit_rates
 from fastrates.simulation import survey
 from fastrates.simulation.measurement import SECONDS, SHELLS
 from fastrates.simulation.streams import CHUNK
@@ -146,6 +147,14 @@ def test_a_rule_that_is_not_linear_has_the_key_that_it_has_without_it():
 )
 def test_the_gap_has_the_risk_of_its_binomial_sum_down_to_1e_30(n, risk):
     assert_mean(named(job_of(**GAP, n=n, replicates=200, estimators=VOTE))["conditional_risk"], risk)
+
+
+@pytest.mark.parametrize(("t0", "n", "trusted"), [(0.1, 1600, True), (0.25, 2000, False)])
+def test_a_mean_that_rare_samples_carry_says_that_it_cannot_be_trusted(t0, n, trusted):
+    """The exact risk of the second is 1.36e-29, of which hundreds of replicates find only part."""
+    study = GAP | {"family": {"name": "gap", "t0": t0}, "n": [n // 4, n // 2, n], "estimators": VOTE}
+    reason = fit_rates(dataset_of(**study)).reason[0]
+    assert ("cannot be trusted" not in reason) == trusted
 
 
 def test_the_decay_on_the_gap_is_that_of_a_window_at_the_edge_of_a_slab():

@@ -71,6 +71,10 @@ class Rule(ABC):
         """The limit of c where the excess risk falls like exp(−c·n), or NaN where that is not known."""
         return np.nan
 
+    def design_spread(self, family: Family) -> float:
+        """The s for which rare samples give a small risk R a relative variance of R^−s − 1, or NaN."""
+        return np.nan
+
     def is_predictable(self, d: int) -> bool:
         """Whether this is a local polynomial whose risk can be computed without simulation."""
         return False
@@ -95,8 +99,8 @@ class Rule(ABC):
         """What the conditional risk adds to that."""
         return self.seconds(n, d, queries)
 
-    def cheap_queries(self, n: int, d: int) -> int:
-        """How many queries add little to the cost of a replicate. Results depend on it."""
+    def worthwhile_queries(self, n: int, d: int) -> int:
+        """Up to how many evaluation points are cheaper than more replicates. Results depend on it."""
         return 0
 
     @abstractmethod

@@ -53,6 +53,10 @@ class WindowFit(Rule):
             return family.vote_decay(self.window(family.d).bandwidth)
         return np.nan
 
+    def design_spread(self, family: Family) -> float:
+        # With N Poisson points in the window, the chance of a mistake is about (1 − s)^N.
+        return family.label_gain if isinstance(family, Gap) else np.nan
+
     def window(self, d: int) -> Window:
         bandwidth = self.bandwidth if isinstance(self.bandwidth, tuple) else (self.bandwidth,) * d
         return Window(bandwidth, self.degree, self.kernel, self.kernel_form)
@@ -125,7 +129,10 @@ class WindowFit(Rule):
         second_pass = reread * (2 + d) + queries * (solving + taken * (1 + d + terms / 6))
         return 0.3 * self.seconds(n, d, queries) + 1e-9 * (n + second_pass)
 
-    def cheap_queries(self, n: int, d: int) -> int:
+    def worthwhile_queries(self, n: int, d: int) -> int:
+        if d == 1:
+            # The literal guard errs where it refuses a window, so the labels add next to no noise.
+            return max(1024, n // 16) * (self.guard == "paper")
         return int(min(n / 200, 200 / (self._covered(d, 8) * sums_length(d, self.degree) + 1e-9)))
 
     def memory(self, n: int, d: int, queries: int) -> int:

@@ -49,6 +49,11 @@ class Gap(Family):
     def probe(self) -> Floats:
         return np.r_[SLAB / 2, np.full(self.d - 1, 0.5)]
 
+    @property
+    def label_gain(self) -> float:
+        """The share by which one more label lowers the chance of a wrong vote, far in the tail."""
+        return 1 - sqrt(1 - 4 * self.t0**2)
+
     def vote_decay(self, bandwidth: tuple[float, ...]) -> float:
         """The limit of −log(excess risk)/n for a vote in a box of these half-widths, or NaN.
 
@@ -58,7 +63,7 @@ class Gap(Family):
         if bandwidth[0] > 1 - 2 * SLAB:
             return nan
         w = bandwidth[0] / (2 * SLAB) * prod(min(h, 1) for h in bandwidth[1:])
-        return -log1p(-w * (1 - sqrt(1 - 4 * self.t0**2)))
+        return -log1p(-w * self.label_gain)
 
 
 def _onto_slabs(u: Floats) -> Floats:

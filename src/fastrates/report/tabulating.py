@@ -8,7 +8,7 @@ from fastrates.report.wording import MISSING, SYMBOLS, Record, listed, size_rang
 from fastrates.results.series import Series
 from fastrates.results.wording import footnotes
 
-_ON_MEANS = ("self_check", "few_carry", "warnings", "partial", "oracle_edge")
+_ON_MEANS = ("self_check", "few_carry", "rare_designs", "warnings", "partial", "oracle_edge")
 
 
 def axis_cells(subject: Subject, *group: Series) -> dict[str, str]:

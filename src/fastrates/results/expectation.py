@@ -94,7 +94,12 @@ def _in_the_limit(row: Row) -> dict[str, Any]:
         return lasting.of_few_labels(job)._asdict()
     if widening >= 0:
         decay = nan if job.training else job.rule.exact_decay(job.family)
-        return lasting.of_fixed_width(job)._asdict() | {"window_growth": 1, "exact_decay": decay}
+        known = {
+            "window_growth": 1,
+            "exact_decay": decay,
+            "design_spread": job.rule.design_spread(job.family),
+        }
+        return lasting.of_fixed_width(job)._asdict() | known
     if not averages(job.rule):
         steepening = log(job.rule.tuning.get("slopes", 1) / earlier.rule.tuning.get("slopes", 1)) / span
         return lasting.of_growing_sieve(job)._asdict() | _of_sieve(job, -widening, steepening, growth)

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from fastrates.arrays import Floats
 from fastrates.results.evidence import FREQUENT_FALLBACK, Evidence
 from fastrates.results.fits import Fit
 from fastrates.results.precision import estimated_counts, half_widths
@@ -69,12 +70,25 @@ def _on_means(evidence: Evidence) -> Iterator[Remark]:
         i for i in np.flatnonzero(evidence.firm & evidence.used).tolist() if _few_carry(evidence, i)
     ]:
         yield remark("few_carry", n=n[carried[0]], others=len(carried) - 1)
+    elif len(short := np.flatnonzero(evidence.used & (evidence.counts < _to_see_rare_designs(evidence)))):
+        wanted = _to_see_rare_designs(evidence)[short[-1]]
+        yield remark("rare_designs", n=n[short[-1]], wanted=float(f"{wanted:.1g}"))
     if (left_out := evidence.sparse & ~evidence.used).any():
         yield remark("left_out", n=n[left_out][0])
     if (zeros := (bounds := evidence.means.upper_bound) > 0).any():
         yield remark("only_zeros", n=n[zeros][0], bound=bounds[zeros][0])
     if evidence.fallbacks.max() > FREQUENT_FALLBACK:
         yield remark("fallbacks", share=evidence.fallbacks.max(), n=n[evidence.fallbacks.argmax()])
+
+
+def _to_see_rare_designs(evidence: Evidence) -> Floats:
+    """The replicates at which the true standard error of each mean is a quarter of it, or NaN if unknown.
+
+    With fewer, the replicates at hand can look tame and still have missed most of the mean.
+    """
+    if not (evidence.conditional and evidence.exponential):
+        return np.full(len(evidence.counts), np.nan)
+    return 16 * (np.maximum(evidence.means.value, 1e-300) ** -float(evidence.series["design_spread"]) - 1)
 
 
 def _few_carry(evidence: Evidence, size: int) -> bool:

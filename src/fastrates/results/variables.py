@@ -43,7 +43,7 @@ OF_SHELLS = dict.fromkeys(("shell_risk", "conditional_shell_risk"), Variable((*J
 DESCRIBED = {
     **dict.fromkeys(("known_limit", "least_exponent", "greatest_exponent"), Variable(("metric",))),
     "lasting_cause": Variable(("metric",), ""),
-    **dict.fromkeys(("window_growth", "exact_decay", "theorem_1", "constant"), Variable(())),
+    **dict.fromkeys(("window_growth", "exact_decay", "design_spread", "theorem_1", "constant"), Variable(())),
     "log_power": Variable((), 0.0),
 }
 """What is known of a row without simulating it."""

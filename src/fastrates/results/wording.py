@@ -87,6 +87,8 @@ _RESERVATIONS = {
     "approximation": "the interval is widened for the conditional risk's relative error of up to {error:.1g}",
     "few_carry": "the interval cannot be trusted, since a few replicates carry the mean at n = {n:size}"
     "{others:others}",
+    "rare_designs": "the interval cannot be trusted, since rare samples of X carry the mean at n = {n:size}, "
+    "which needs about {wanted:size} replicates",
     "left_out": "the fit leaves out n from {n:size} up, for too few nonzero risks",
     "only_zeros": "with only zeros at n = {n:size}, the mean there is below {bound:.2g}",
     "fallbacks": "at n = {n:size}, {share:.0%} of the fits had too few points nearby, and fell back on a "

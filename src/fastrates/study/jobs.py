@@ -96,15 +96,11 @@ class Job:
 
     @cached_property
     def further_points(self) -> int:
-        """Evaluation points for the conditional risk alone. With none, it shares those of the other metrics.
-
-        Beyond one dimension their noise is most of what is left, so it gets more where they are cheap.
-        """
-        if not self.conditional:
-            return 0
+        """Evaluation points for the conditional risk alone. With none, it shares the usual ones."""
         family, usual = self.family, self.evaluation_points
-        cheap = self.rule.cheap_queries(family.n, family.d) if family.d > 1 and family.on_unit_cube else 0
-        return min(cheap, 8 * usual) if cheap >= 2 * usual else usual * self.rule.is_random
+        wanted = self.rule.worthwhile_queries(family.n, family.d) * family.on_unit_cube
+        count = min(wanted, 8 * usual) if wanted >= 2 * usual else usual * self.rule.is_random
+        return count * self.conditional
 
     @property
     def seconds(self) -> float:

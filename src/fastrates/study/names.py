@@ -16,6 +16,7 @@ _IN_RESULTS = """
     predicted_risk extrapolated_risk exponent regime a_n bayes_risk bayes_risk_se
     floor chance disagreement_floor
     known_limit least_exponent greatest_exponent lasting_cause window_growth exact_decay theorem_1
+    design_spread
     constant log_power risk_upper_bound position concentration_c1 concentration_c2
     mean_value mean_low mean_high mean_error mean_count slope_value slope_low slope_high
     study family model rate rate_low rate_high drift theory theory_source verdict reason remarks
