@@ -132,7 +132,7 @@ class WindowFit(Rule):
     def worthwhile_queries(self, n: int, d: int) -> int:
         if d == 1:
             # The literal guard errs where it refuses a window, so the labels add next to no noise.
-            return max(1024, n // 16) * (self.guard == "paper")
+            return max(2048, n // 8) * (self.guard == "paper")
         return int(min(n / 200, 200 / (self._covered(d, 8) * sums_length(d, self.degree) + 1e-9)))
 
     def memory(self, n: int, d: int, queries: int) -> int:

@@ -9,7 +9,7 @@ import time
 import traceback
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from itertools import chain
 from typing import Any, cast
@@ -167,7 +167,7 @@ class Simulator:
         if not self.job.conditional:
             return self._realised(setting, summary)[0]
         if survey:
-            row, _ = self._realised(setting, summary)
+            row, _ = self._realised(setting, replace(summary, sums=summary.sums[self.job.further_points :]))
             later = range(len(collected), len(survey.groups))
             terms = chain(collected, (self._terms(setting.replicate, survey, self.spans, k) for k in later))
             crossings = survey.crossings(setting.replicate, terms)
@@ -179,14 +179,11 @@ class Simulator:
         return np.concatenate([row, conditional_columns(*setting.first, crossings)])
 
     def _realised(self, setting: Setting, summary: Any) -> tuple[Floats, Prediction]:
-        prediction = self._rule.predict(summary, setting.queries, setting.replicate.estimator_seed)
+        replicate, usual = setting.replicate, slice(self.job.further_points, None)
+        prediction = self.job.rule.predict(summary, setting.queries[usual], replicate.estimator_seed)
         if prediction.eta is not None and np.isnan(prediction.eta).any():
             raise FloatingPointError("the fit gave NaN")
-        usual = slice(self.job.further_points, None)
-        measured = Prediction._make(
-            [*(None if part is None else part[usual] for part in prediction[:3]), None]
-        )
-        return measure(setting.replicate.family, setting.g[usual], setting.masses, measured), prediction
+        return measure(replicate.family, setting.g[usual], setting.masses, prediction), prediction
 
 
 def _timed(index: int, work: Callable[[], Any]) -> Part:
