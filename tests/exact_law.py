@@ -57,6 +57,8 @@ def exact_risks(job, index, weights_of=window_weights):
     """The conditional risk and disagreement of one replicate, at its own evaluation points."""
     replicate = Replicate(job.family, job.seed, index, job.training)
     queries, masses = replicate.family.evaluation_design(replicate.rng, job.evaluation_points)
+    if job.further_points:
+        queries, masses = replicate.family.evaluation_design(replicate.rng, job.further_points)
     X, responses = replicate.chunk(0)
     g, weights = replicate.family.g(queries), weights_of(job.rule, queries, X)
     wrong = np.array(

@@ -11,10 +11,8 @@ from fastrates.arrays import Chunks, Floats
 from fastrates.estimators.base import Prediction, Rule, plug_in
 from fastrates.families.base import Family
 from fastrates.families.gap import Gap
-from fastrates.smoothing.solve import Guard, local_fit
+from fastrates.smoothing.solve import Guard, local_fit, local_polynomials
 from fastrates.smoothing.window import Kernel, KernelForm, Window, sums_length, working_bytes
-
-BLOCK_FLOATS = 2**18
 
 
 @dataclass(frozen=True)
@@ -89,18 +87,10 @@ class WindowFit(Rule):
 
         A fit gives each point the weight K(u)·p(u). A window that is empty or refused has p = 0.
         """
-        gram, terms = sums_length(d, self.degree, 0), comb(d + self.degree, d)
-        means = np.append(summary.ones[-1] / summary.n, np.zeros(terms))
-        fits = np.tile(means * (self.guard == "degree"), (count, 1))
-        (filled,) = summary.sums[:count, 0].nonzero()
-        block = max(1, BLOCK_FLOATS // terms**2)
-        for start in range(0, len(filled), block):
-            rows = filled[start : start + block]
-            # A fit is linear in Σ K·U·Y, so the unit vectors in place of those sums give its coefficients.
-            given, units = summary.sums[rows], np.broadcast_to(np.eye(terms).ravel(), (len(rows), terms**2))
-            sums = np.concatenate([given[:, :gram], given[:, -terms:], units], axis=1)
-            fits[rows] = local_fit(self.window(d), sums, means, summary.n, self.guard)[0]
-        return fits[:, 0].copy(), fits[:, 1:]
+        window, sums = self.window(d), summary.sums[:count]
+        fits, refused = local_fit(window, sums, summary.ones / summary.n, summary.n, self.guard)
+        coefficients = local_polynomials(window, sums, len(summary.ones), self.guard)[1]
+        return fits[:, -1].copy(), coefficients * ~(refused & (self.guard == "paper"))[:, None]
 
     def on_unit_cube(self, length_scale: float) -> Self:
         return replace(self, bandwidth=float(np.max(self.bandwidth)) / length_scale)
@@ -125,7 +115,7 @@ class WindowFit(Rule):
         effective = n * self._covered(d, 1.8) / terms
         reread = n * min(1.0, 1e5 / (1 + effective))
         taken = points * min(1.0, 150 / (1 + effective))
-        solving = terms**3 * min(1.0, points) / 2
+        solving = terms**3 * min(1.0, points) / 3
         second_pass = reread * (2 + d) + queries * (solving + taken * (1 + d + terms / 6))
         return 0.3 * self.seconds(n, d, queries) + 1e-9 * (n + second_pass)
 
@@ -138,5 +128,5 @@ class WindowFit(Rule):
     def memory(self, n: int, d: int, queries: int) -> int:
         # A long sample has sums on each level of the tree that adds them.
         levels = max(0, ceil(log2(n) - 21)) * 8 * queries * sums_length(d, self.degree, 2)
-        matrices = 16 * queries * comb(d + self.degree, d) ** 2 * (self.guard == "paper")
-        return working_bytes(d, self.degree, n, queries, 2) + levels + matrices
+        solving = 8 * queries * 5 * comb(d + self.degree, d) + 2**26 * (self.guard == "paper")
+        return working_bytes(d, self.degree, n, queries, 2) + levels + solving

@@ -77,7 +77,9 @@ class Survey:
         order = reach.argsort(kind="stable")
         rows, reach = rows[order], reach[order]
         risks = self.stakes[0, rows] * self.bounds[rows] / (1 + z[rows])
-        chunks, strides = _thinning(self.n, 1 / squares[rows], z[rows], risks, masses @ (1 - 4 * g * g))
+        chunks, strides = _thinning(
+            self.n, 1 / squares[rows], z[rows], risks, float(masses @ (1 - 4 * g * g))
+        )
         points = np.minimum(np.maximum(heights[rows], 1) * _points_per_height(self.window, reach[0]), self.n)
         share = np.minimum(chunks * CHUNK / self.n, 1) / strides
         points *= share

@@ -28,8 +28,9 @@ def identity(value: Any) -> Any:
         return {str(key): identity(item) for key, item in value.items()}
     if not is_dataclass(value):
         return value
-    described: dict[str, Any] = {"version": _version(type(value))}
-    for name, default in _defaults(type(value)):
+    part: Any = type(value)
+    described: dict[str, Any] = {"version": _version(part)}
+    for name, default in _defaults(part):
         if (item := getattr(value, name)) != default:
             described[name] = identity(item)
     return described
