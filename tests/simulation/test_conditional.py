@@ -72,6 +72,12 @@ def test_neighbours_have_the_risk_of_their_exact_law(k, weights):
     assert_exact(job, weights_of=by_fitting)
 
 
+def test_nearly_equal_weights_among_tiny_ones_have_the_risk_of_their_exact_law():
+    rule = {"name": "kernel", "bandwidth": 0.1}
+    cell = {"family": "hypercube", "alpha": 0.5, "beta": 1}
+    assert_exact(job_of(**cell, n=83, estimators=rule, replicates=1, evaluation_points=64))
+
+
 def test_the_vote_in_shared_cells_has_the_risk_of_its_exact_law():
     assert_exact(job_of(family="hypercube", alpha=0, beta=1, n=300, estimators="cell_vote", replicates=1))
 

@@ -32,13 +32,13 @@ def convolved(
     old, new, answer = np.empty(LARGEST_GRID), np.empty(LARGEST_GRID), np.zeros((2, len(rows)))
     for row, q in enumerate(rows):
         # Turn each term so that the event is Σ w·B < limit, with w > 0 and B Bernoulli(p).
-        count, limit, largest, noise, first, second = 0, -abs(gaps[q]), 0.0, 0.0, 0.0, 0.0
+        count, limit, largest, second, third, fourth = 0, -abs(gaps[q]), 0.0, 0.0, 0.0, 0.0
         for i in range(starts[q], starts[q + 1]):
             size, v = abs(weights[i]), eta[i] * (1 - eta[i])
             if size * v > 0:
                 w[count], p[count] = size, 1 - eta[i] if weights[i] * gaps[q] > 0 else eta[i]
                 limit, largest = limit + size * p[count], max(largest, size)
-                noise, first, second = noise + v, first + v * size, second + v * size * size
+                second, third, fourth = second + v * size**2, third + v * size**3, fourth + v * size**4
                 count += 1
         chance = 0.0
         if limit <= 0:
@@ -61,7 +61,7 @@ def convolved(
             continue
 
         # A typical weight is a whole number of steps, and so many that nearly equal ones stay distinct.
-        typical, spread = second / first, math.sqrt(abs(second * noise / first**2 - 1))
+        typical, spread = third / second, math.sqrt(abs(second * fourth / third**2 - 1))
         per_weight = max(LEAST_STEPS, GRID * typical / limit, min(4 / spread, 8 * GRID * typical / limit))
         per_weight = fineness * math.ceil(min(per_weight, 8 * GRID)) if spread > 1e-6 else 1
         step = max(typical / per_weight, 4 * min(limit, 40 * math.sqrt(second) + 80 * largest) / LARGEST_GRID)

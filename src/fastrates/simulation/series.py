@@ -20,7 +20,8 @@ from fastrates.smoothing.window import Integers
 Terms: TypeAlias = tuple[Integers, Floats, Floats]
 """Where each sum starts, the weights ℓ and the chances η."""
 
-# The columns of a table of cumulants. With v = η(1 − η), the last five are Σℓ⁴v, Σℓ², Σv, Σℓv and Ση.
+# The columns of a table of cumulants. With v = η(1 − η), FOURTH is Σℓ⁴v and SQUARES is Σℓ². Where each ℓ may
+# be near a whole number k of some step, the last three are Σk²v, Σkℓv and Σkη. Elsewhere they are 0.
 LOG_MGF, SHIFT, K2, K3, K4, K5, K6, FOURTH, SQUARES, NOISE, NOISE_WEIGHT, ONES = range(12)
 NEWTON_STEPS = 8
 BLURRED = 0.7
@@ -64,18 +65,18 @@ def _cumulants(
         if tilts[k]:
             untilted, p, product = p, np.empty(len(w)), 1.0
             for i in range(len(w)):
-                step = min(max(tilts[k] * w[i], -300.0), 300.0)
-                odds = untilted[i] * math.exp(step)
+                logit = min(max(tilts[k] * w[i], -300.0), 300.0)
+                odds = untilted[i] * math.exp(logit)
                 mgf = odds + (1 - untilted[i])
                 p[i] = odds / mgf
                 shift += w[i] * (p[i] - untilted[i])
-                log_mgf -= step * untilted[i]
+                log_mgf -= logit * untilted[i]
                 product *= mgf
                 if not 1e-100 < product < 1e100 or i == len(w) - 1:
                     log_mgf, product = log_mgf + math.log(product), 1.0
-        k2 = k3 = k4 = k5 = k6 = fourth = squares = noise = noise_weight = ones = 0.0
+        k2 = k3 = k4 = k5 = k6 = third = fourth = squares = noise = noise_weight = ones = 0.0
         for i in range(len(w)):
-            x, chance = w[i], p[i] if w[i] != 0 else 0.0
+            x, chance = w[i], p[i]
             v, square = chance * (1 - chance), x * x
             even, odd = square * v, square * v * x * (1 - 2 * chance)
             k2 += even
@@ -85,9 +86,15 @@ def _cumulants(
             k6 += even * square * square * (1 - v * (30 - 120 * v))
             fourth += even * square
             squares += square
-            noise += v
-            noise_weight += v * x
-            ones += chance
+            third += even * x
+        # Σℓ²(ℓ − step)²v is small if each weight is near the step or near 0.
+        step = third / k2
+        if not tilts[k] and multiplicity[q] * (fourth - step * third) < (BLURRED * step * step) ** 2:
+            for i in range(len(w)):
+                steps, v = np.rint(w[i] / step), p[i] * (1 - p[i])
+                noise += steps * steps * v
+                noise_weight += steps * w[i] * v
+                ones += steps * p[i]
         found = log_mgf, shift, k2, k3, k4, k5, k6, fourth, squares, noise, noise_weight, ones
         for column in range(len(found)):
             table[k, column] = multiplicity[q] * found[column]
