@@ -5,8 +5,11 @@ import pytest
 from exact_law import chance_of_mistake
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.sparse import coo_array
 from scipy.stats import binom
 
+from fastrates.estimators.base import plug_in
+from fastrates.simulation.conditional import weighted_crossings
 from fastrates.simulation.crossing import Crossings, Sums
 
 
@@ -58,3 +61,14 @@ def test_a_long_vote_of_nearly_certain_labels_is_decided_by_its_few_doubtful_one
 )
 def test_a_sum_that_cannot_cross_has_no_chance(weights, eta):
     assert crossing(np.array(weights, float), np.array(eta, float)) == (0, 0)
+
+
+@pytest.mark.parametrize("form", [np.asfortranarray, coo_array])
+def test_a_matrix_of_weights_may_be_dense_or_sparse_and_comes_in_blocks(form, monkeypatch):
+    monkeypatch.setattr("fastrates.simulation.conditional.BLOCK_ENTRIES", 1)
+    rng = np.random.default_rng(0)
+    matrix, eta = rng.normal(0.1, 0.1, (10, 20)) * (rng.random((10, 20)) < 0.5), rng.random(20)
+    prediction = plug_in(matrix @ eta, weights=lambda rows: form(matrix[rows]))
+    found = weighted_crossings(prediction, eta, rng.uniform(-0.5, 0.5, 10), np.full(10, 0.1))
+    np.testing.assert_allclose(found.means, matrix @ eta)
+    np.testing.assert_allclose(found.chances, [exact(row, eta) for row in matrix], rtol=5e-3, atol=1e-4)
