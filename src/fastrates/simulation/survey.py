@@ -153,7 +153,7 @@ def _thinning(n: int, sizes: Floats, z: Floats, risks: Floats, noise: float) -> 
     steepness = max(1.0, shares @ z**2 / 2)  # d log risk / d log variance
     chunks = np.ceil(np.minimum(POOLED * steepness**2 / sizes, 1) * n / CHUNK)
     taken = np.maximum(
-        TAKEN * steepness / max(noise, 0.1) * np.sqrt(shares * max(len(shares), 300)), LEAST_TAKEN
+        TAKEN * steepness / max(noise, 0.1) * np.sqrt(shares * np.clip(len(shares), 300, 600)), LEAST_TAKEN
     )
     taken *= np.sqrt(np.minimum(chunks, 36))  # the few points from each of many chunks lie less evenly
     strides = sizes * np.minimum(chunks * CHUNK / n, 1) / taken
