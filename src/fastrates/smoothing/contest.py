@@ -1,7 +1,7 @@
 """Compare two candidate tunings by their exact leave-one-out errors.
 
 A large sample is scored on m of its rows, against all the others. Noise then costs about σ²/m of squared
-error, so m grows as n^(2b/(2b+d)), with b = the higher degree + 1, to keep up with the best rate of the estimator.
+error, so m grows as n^(2b/(2b+d)), with b = the higher degree + 1, to keep up with the best rate.
 A costly candidate is scored on fewer rows, and two candidates are compared on the rows that they share.
 Costs are counted in rough nanoseconds, from sizes alone. No clock is read, so a choice can be repeated.
 """
@@ -39,7 +39,7 @@ class Candidate(NamedTuple):
     neighbors: int = 1
 
     @property
-    def count(self) -> float:
+    def rows(self) -> float:
         return 2**self.octave
 
     @property
@@ -75,7 +75,8 @@ class Contest:
         """
         usual, most = (min(self._size(challenger, times), self._size(holder, times)) for times in (1, effort))
         b, d = max(challenger.degree, holder.degree) + 1, min(challenger.d, holder.d)
-        most = min(most, max(ALL_ROWS, round(2 * effort * self.n ** (2 * b / (2 * b + d)))))
+        factor = 5 if d == 1 else 2  # rows are cheapest in one feature
+        most = min(most, max(ALL_ROWS, round(factor * effort * self.n ** (2 * b / (2 * b + d)))))
         mixture = self._mixture(d)
         for size in sorted({min(usual, ALL_ROWS), most}):
             errors, copies = mixture @ self.errors(holder, size), self.copies[self.rows[:size]]
@@ -104,7 +105,7 @@ class Contest:
         if octave >= self.flat:
             radius = 32 * float(np.linalg.norm(self._ranges / scales))
         else:
-            radius = self.metric(scales).radius(candidate.count, dense=neighbors >= 0.9 * candidate.count)
+            radius = self.metric(scales).radius(candidate.rows, dense=neighbors >= 0.9 * candidate.rows)
         # A Gaussian window has the variance of an Epanechnikov one that is √(d + 4) times as wide.
         radius /= math.sqrt(candidate.d + 4) if self.template.kernel == "gaussian" else 1
         bandwidth = tuple(radius * scale for scale in scales)
@@ -172,7 +173,7 @@ class Contest:
     def _size(self, candidate: Candidate, effort: int = 1) -> int:
         """On how many rows the candidate can be scored."""
         (n, responses), d, degree = self.sample.Y.shape, candidate.d, candidate.degree
-        count = min(candidate.count, n)
+        count = min(candidate.rows, n)
         if self._is_global(candidate):
             return self.affordable(responses * 20 / effort, n)
         p = math.comb(d + degree, d)

@@ -12,6 +12,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from numpy.typing import NDArray
 
 from fastrates.arrays import Floats
 from fastrates.smoothing.window import Integers
@@ -95,7 +96,7 @@ class Holdout(Sample):
         return cls(X, Y, weights, left_out=left_out, single=weights / copies)
 
 
-def _independent(X: Floats, Y: Floats, new_site: Floats, copies: Floats) -> bool:
+def _independent(X: Floats, Y: Floats, new_site: NDArray[np.bool_], copies: Floats) -> bool:
     """Whether equal rows are independent observations, and not copies."""
     disagreements = np.count_nonzero(new_site[:-1] & ~new_site[1:])
     ties = np.count_nonzero(np.add.reduceat(copies, np.flatnonzero(new_site)) > 1)

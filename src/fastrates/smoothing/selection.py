@@ -92,7 +92,7 @@ class _Search:
     def _best_neighbors(self, best: Candidate) -> Candidate:
         """Trade windows of one width against windows of one number of rows."""
         shares = () if best.octave >= self.contest.flat else (1, 1 / 2, 1 / 4)
-        others = (self._holding(best, best.count * share * self.copies) for share in shares)
+        others = (self._holding(best, best.rows * share * self.copies) for share in shares)
         return self._winner(best, others, NARROWER)
 
     def _learned(self, plain: Candidate) -> Candidate | None:
@@ -158,11 +158,11 @@ class _Search:
         """With lists of nearest rows, all windows hold the same number. Otherwise only thin ones widen."""
         candidate = Candidate(scales, degree, min(octave, self.contest.flat))
         if self.contest.is_listed(candidate.d):
-            return self._holding(candidate, candidate.count)
+            return self._holding(candidate, candidate.rows)
         least = 4 * math.comb(candidate.d + degree, degree)
-        return self._holding(candidate, max(least, min(candidate.count / 8, 32)))
+        return self._holding(candidate, max(least, min(candidate.rows / 8, 32)))
 
     def _holding(self, candidate: Candidate, observations: float) -> Candidate:
         """The candidate with enough `neighbors` for so many observations, as far as they may be chosen."""
-        chosen = round(min(observations / self.copies, candidate.count, MOST_NEIGHBORS, self.n - 2))
+        chosen = round(min(observations / self.copies, candidate.rows, MOST_NEIGHBORS, self.n - 2))
         return candidate._replace(neighbors=max(chosen if self.neighbors is None else self.neighbors, 1))

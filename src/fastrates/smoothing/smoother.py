@@ -84,7 +84,7 @@ class Smoother:
     ) -> None:
         self.sample = sample.merged if tuning.neighbors > 1 else sample
         self.tuning, self.window, self.responses = tuning, tuning.window, sample.Y.shape[1]
-        self._shared, self._unit = shared or (None, 1.0)
+        self._shared, self._unit = shared, shared[1] if shared else 1.0
 
     def values(self, queries: Floats, threads: int = 1) -> Floats:
         """The fit of each response at each query."""
@@ -170,7 +170,8 @@ class Smoother:
 
     def _swept(self, queries: Floats, own: Integers | None) -> Floats:
         chunks = self._slabs.near(queries) if own is None else [self._slabs.chunk]
-        sums, faint = window_sums(self.window, queries, chunks), EMPTY
+        sums = window_sums(self.window, queries, chunks)
+        faint: float | Floats = EMPTY
         if own is not None:
             # A row at the query has u = 0 and K = 1, so it adds to the constant terms alone.
             weights = self.sample.merged.left_out[own]
@@ -253,7 +254,7 @@ class Smoother:
     @cached_property
     def _neighbours(self) -> Neighbours:
         if self._shared:
-            return self._shared()
+            return self._shared[0]()
         return Neighbours(self._slabs.chunk[0], np.array(self.window.bandwidth), self.tuning.cubes)
 
     @cached_property
@@ -276,5 +277,5 @@ class Smoother:
         return np.ascontiguousarray(np.square(residuals.T / unit) * sample.masses * sample.single), unit
 
 
-def _some(own: Integers | None, queries: Integers) -> Integers | None:
+def _some(own: Integers | None, queries: Integers | NDArray[np.bool_]) -> Integers | None:
     return None if own is None else own[queries]
