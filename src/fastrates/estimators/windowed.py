@@ -116,8 +116,8 @@ class WindowFit(Rule):
         reread = n * min(1.0, 1e5 / (1 + effective))
         taken = points * min(1.0, 150 / (1 + effective))
         solving = terms**3 * min(1.0, points) / 3
-        second_pass = reread * (2 + d) + queries * (solving + taken * (1 + d + terms / 6))
-        return 0.3 * self.seconds(n, d, queries) + 1e-9 * (n + second_pass)
+        second_pass = reread * (4 + 3 * d) + queries * (solving + taken * (1 + d + terms / 6))
+        return 0.3 * self.seconds(n, d, queries) + 1e-9 * (2 * n + second_pass)
 
     def worthwhile_queries(self, n: int, d: int) -> int:
         if d == 1:
