@@ -38,7 +38,7 @@ studies:
     beta: 1
     d: 1
     n: [100, 400, 1600, 3200, 6400, 10_000, 14_000]
-    precision: 0.2
+    precision: 0.05
     estimators:
       - {name: local_polynomial, kernel: uniform, bandwidth: 0.15}
 
