@@ -42,7 +42,7 @@ class CrossValidatedFit(WholeSampleRule):
         return plug_in(values[:, 0], fell_back)
 
     def seconds(self, n: int, d: int, queries: int) -> float:
-        return min(d, 3) * (6e-3 + 3e-6 * min(n, 10_000) + 1.5e-6 * n) * max(d / 3, 1)
+        return min(d, 3) * (6e-3 + 3e-6 * min(n, 10_000) + 4e-6 * n) * max(d / 3, 1)
 
     def memory(self, n: int, d: int, queries: int) -> int:
         return 8 * n * (10 * d + 20) + (50 << 20)
