@@ -14,10 +14,11 @@ from fastrates.families import FAMILIES
 import ramp, shrunk_mean
 FAMILIES["ramp"], ESTIMATORS["shrunk_mean"] = ramp.Ramp, shrunk_mean.ShrunkMean
 
+from fastrates.simulation.replicates import Simulator
 from fastrates.study.loading import load_project
 study = dict(name="s", family=dict(name="ramp", amplitude="1/4"), alpha=1, beta=1, d=2, n=1e4, replicates=5)
 (job,) = load_project(None, dict(studies=[study | dict(estimators="Shrunk-Mean")])).grids[0].jobs
-print(*compute(job)[:, :3].mean(axis=0))
+print(*Simulator(job).rows(range(5))[:, :3].mean(axis=0))
 """
 
 
