@@ -10,6 +10,7 @@ import pytest
 
 import fastrates
 from fastrates.estimators.own import OwnRule
+from fastrates.storage.output import Output
 from fastrates.usercode import fingerprints
 from fastrates.usercode.building import built_family
 from fastrates.usercode.sessions import SESSIONS
@@ -296,3 +297,17 @@ def test_a_run_computes_again_only_the_jobs_whose_data_was_edited(rule):
     errors = [list(results.pointwise_error.mean("replicate").values.flat) for results in (first, second)]
     assert errors == [[-0.25, -0.25], [0.25, -0.25]]
     assert list((first.seconds == second.seconds).all("replicate").values.flat) == [False, True]
+
+
+@pytest.mark.parametrize("search", ["list(os.walk('.'))", "list(HERE.rglob('*.csv'))"])
+def test_a_search_of_the_project_sees_new_data_but_not_what_a_run_writes(rule, write, search):
+    output = Output(Path("results"))
+    output.stores.mkdir(parents=True), Path(".snakemake").mkdir()
+    answer(code := rule(f"{search}; return 0.25"))
+    reads = observed([code])
+    for file in (output.stores / "job.zip", output.run_log, output.root / "report.html", ".snakemake/lock"):
+        write(file, "")
+    write(output.study("s") / "results.zarr/.zgroup", ""), write(output.study("s") / "rates.csv", "")
+    assert outdated(reads, [code]) == []
+    write("results/mine.csv", "")
+    assert outdated(reads, [code])

@@ -7,6 +7,7 @@ import stat
 import time
 from collections.abc import Iterable
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 
 MISSING = "missing"
@@ -88,8 +89,29 @@ def matches(search: str) -> list[str]:
     return sorted(name for name in names if "__pycache__" not in name)
 
 
+def users_matches(search: str) -> list[str]:
+    """Without what a run writes, which would outdate the jobs of any code that searches the project."""
+
+    @cache
+    def is_output(folder: str) -> bool:
+        return presence(f"{folder}/_jobs") == "folder"
+
+    @cache
+    def is_from_a_run(path: str) -> bool:
+        parent, _, name = path.rpartition("/")
+        if name == ".snakemake" or (parent and is_from_a_run(parent)):
+            return True
+        return is_output(parent) and (
+            name in ("_jobs", "_logs", "report.html")
+            or any(presence(f"{path}/{dataset}.zarr") == "folder" for dataset in ("results", "partial"))
+        )
+
+    folder = search.rpartition("//")[0]
+    return [name for name in matches(search) if not is_from_a_run(f"{folder}/{name}")]
+
+
 def listing(search: str) -> str:
-    return text_digest(matches(search))
+    return text_digest(users_matches(search))
 
 
 def tree_content(path: str) -> str:

@@ -14,9 +14,9 @@ from fastrates.usercode.fingerprints import (
     FINGERPRINTS,
     MISSING,
     Signature,
-    matches,
     signature,
     text_digest,
+    users_matches,
 )
 from fastrates.usercode.libraries import release
 
@@ -52,7 +52,7 @@ class Reads:
         now = signature(path) if kind == "file" else ()
         is_fresh = bool(now) and self._program_ns is not None and now[0] >= self._program_ns
         if (kind, path) not in self.seen:
-            value = matches(path) if kind == "names" else FINGERPRINTS[kind](path)
+            value = users_matches(path) if kind == "names" else FINGERPRINTS[kind](path)
             self._note("_saw", kind, path, value, now)
             if is_fresh:
                 self._note("_is_output", path, True)
@@ -104,7 +104,8 @@ class Reads:
         for (kind, path), (value, first) in list(self.seen.items()):
             if kind == "names":
                 folder = path.rpartition("//")[0]
-                if not any(is_own(str(Path(folder, name))) for name in {folder, *value, *matches(path)}):
+                names = {folder, *value, *users_matches(path)}
+                if not any(is_own(str(Path(folder, name))) for name in names):
                     yield kind, path, text_digest(value)
             elif not is_own(path):
                 yield kind, path, CHANGED if kind == "file" and signature(path) != first else value
