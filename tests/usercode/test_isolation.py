@@ -73,6 +73,12 @@ def test_no_fit_sees_what_an_earlier_one_changed(write, fit):
     assert risks(rule_job(write, fit), range(4)) == pytest.approx([0.01] * 4, rel=0.15)
 
 
+def test_a_list_that_refuses_edits_is_left_alone(write):
+    write("table.py", "import pandas as pd\nNAMES = pd.Index([1], name='x').names")
+    job = rule_job(write, "import table; self.at = len(table.NAMES)")
+    assert risks(job, range(4)) == pytest.approx([0.01] * 4, rel=0.15)
+
+
 @pytest.mark.parametrize(
     "draw", ["RNG.random()", "np.random.rand()", "random.random()", "(DRAWN + random.random()) / 2"]
 )

@@ -5,6 +5,7 @@ import sys
 from collections import deque
 from collections.abc import Collection, Iterable
 from importlib.machinery import EXTENSION_SUFFIXES
+from operator import is_
 from types import CellType, FunctionType, ModuleType, SimpleNamespace
 from typing import Any
 
@@ -107,7 +108,7 @@ class Baseline:
             elif isinstance(thing, np.ndarray):
                 if thing.flags.writeable:
                     thing[...] = copy
-            else:
+            elif len(thing) != len(copy) or not all(map(is_, thing, copy)):  # some lists refuse any edit
                 thing.clear()
                 (thing.update if isinstance(thing, set) else thing.extend)(copy)
 
