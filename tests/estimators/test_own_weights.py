@@ -34,6 +34,14 @@ Alias = Dense
 class Plain(KNeighborsClassifier): pass
 class Unrelated:
     def weights(self): pass
+class TwoArguments:
+    def weights(self, u, h): pass
+class Static:
+    @staticmethod
+    def weights(u, h): pass
+class Helper(Dense):
+    def weights(self, rank): return range(rank)
+    def predict(self, X): return super().weights(X) @ self.y
 
 class Doubled(Base):
     def predict(self, X): return 2 * self.weights(X) @ self.y
@@ -69,14 +77,21 @@ def test_weights_give_the_conditional_risk_of_the_built_in_rule(job, name, k):
     np.testing.assert_allclose(risks(job(name, k)), expected, rtol=1e-3)
 
 
-@pytest.mark.parametrize("name", ["Plain", "Unrelated"])
+@pytest.mark.parametrize("name", ["Plain", "Unrelated", "TwoArguments", "Static"])
 def test_a_class_without_the_method_has_no_conditional_risk(job, name):
     assert "conditional_risk" not in columns(job(name))
+    exec(NEIGHBOURS, live := {"__name__": "__main__"})
+    assert "conditional_risk" not in columns(job_of(estimators=live[name]))
 
 
 @pytest.mark.parametrize(
     ("name", "message"),
-    [("Doubled", "does not match its predictions"), ("Transposed", "returned shape"), ("Strict", "tie as 1")],
+    [
+        ("Doubled", "does not match its predictions"),
+        ("Transposed", "returned shape"),
+        ("Strict", "tie as 1"),
+        ("Helper", "TypeError.*rename it"),
+    ],
 )
 def test_weights_that_do_not_give_the_predictions_are_refused(job, name, message):
     with pytest.raises(ReplicateFailed, match=message):

@@ -24,6 +24,7 @@ from fastrates.usercode.snapshot import UserClass
 MISMATCH = 1e-5
 """How far `weights(X) @ y` may lie from the model's own η̂, which may be in single precision."""
 ROUNDING = 1e-11
+_OTHER_PURPOSE = "if the method is not meant for the conditional risk, rename it or set conditional: false"
 
 
 class OwnEstimator(OwnCode, Estimator):
@@ -77,7 +78,11 @@ class OwnRule(WholeSampleRule):
 
         with running(self.code):
             # Through the class, since scikit-learn's neighbours hide the method behind an argument.
-            weights = type(model).weights(model, queries.copy())
+            try:
+                weights = type(model).weights(model, queries.copy())
+            except (TypeError, ValueError, LookupError, AttributeError) as error:
+                problem = f"{self.code.name}.weights(X) raised {type(error).__name__}: {error}"
+                raise ValueError(f"{problem}; {_OTHER_PURPOSE}") from error
         if issparse(weights):
             weights = csr_array(weights, dtype=float, copy=True)
             weights.sum_duplicates()
@@ -86,7 +91,8 @@ class OwnRule(WholeSampleRule):
         if weights.shape != (len(queries), n):
             raise ValueError(
                 f"{self.code.name}.weights returned shape {weights.shape}; it must have a row for each of "
-                f"the {len(queries)} queries and a column for each of the {n} points of the sample"
+                f"the {len(queries)} queries and a column for each of the {n} points of the sample; "
+                f"{_OTHER_PURPOSE}"
             )
         return weights
 

@@ -4,6 +4,7 @@ A job's key depends on the answer. It is read from the text, since importing the
 """
 
 import ast
+import inspect
 import re
 from collections.abc import Iterator
 from contextlib import suppress
@@ -12,7 +13,11 @@ from typing import Any
 
 def has_weights(model: Any) -> bool:
     """For an object or its class. scikit-learn has arguments called `weights`, which are no methods."""
-    return callable(getattr(model if isinstance(model, type) else type(model), "weights", None))
+    method: Any = inspect.getattr_static(model if isinstance(model, type) else type(model), "weights", None)
+    with suppress(TypeError, ValueError):
+        inspect.signature(method).bind("self", "X")
+        return not isinstance(method, staticmethod)
+    return False
 
 
 def defines_weights(name: str, texts: list[bytes]) -> bool:
@@ -47,6 +52,8 @@ def _definitions(name: str, texts: list[bytes]) -> Iterator[ast.AST]:
 
 def _is_weights(node: ast.stmt) -> bool:
     if not isinstance(node, ast.FunctionDef) or node.name != "weights":
+        return False
+    if any(ast.unparse(decorator) in ("staticmethod", "classmethod") for decorator in node.decorator_list):
         return False
     arguments = len(node.args.posonlyargs + node.args.args)
     return arguments - len(node.args.defaults) <= 2 <= arguments
