@@ -48,6 +48,14 @@ def test_params_keep_their_types():
     assert repr(job_of(estimators={"name": SVM, "params": params}).rule.params) == repr(params)
 
 
+def test_numpys_numbers_in_params_are_plain_data():
+    jobs = [
+        job_of(estimators={"name": SVM, "params": {"degree": degree, "C": C, "shrinking": shrinking}})
+        for degree, C, shrinking in ((2, 0.5, True), (np.int64(2), np.float64(0.5), np.True_))
+    ]
+    assert jobs[0].key == jobs[1].key
+
+
 def test_a_param_that_is_not_plain_data_never_shares_a_job():
     def grid(value):
         return grid_of(estimators={"name": SVM, "params": {"kernel": value}}, n=[50, 100])

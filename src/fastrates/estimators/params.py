@@ -7,6 +7,7 @@ import re
 from dataclasses import replace
 from typing import Annotated, Any
 
+import numpy as np
 from pydantic import AfterValidator, Field, PlainSerializer, PlainValidator, ValidationInfo, model_validator
 
 from fastrates.estimators.tuning import Tuning
@@ -91,6 +92,8 @@ def _argument(value: Any, context: dict[str, Any]) -> Any:
         return {key: _argument(item, context) for key, item in zip(keys, value.values(), strict=True)}
     if context["typed"] and isinstance(value, str):
         return _literal(value)
+    if isinstance(value, np.integer | np.floating | np.bool_):
+        value = value.item()
     if value is None or type(value) in (bool, int, float) or isinstance(value, str):
         return value
     # Any other object travels as a live one, whose jobs are never taken for another's.
