@@ -11,8 +11,10 @@ from reported import LABEL, NAME, SIZES, simulated, study
 
 from fastrates.report.catalogue import TABLES
 from fastrates.report.csv_table import csv_table
+from fastrates.report.findings import findings
 from fastrates.report.notebook import results_html
 from fastrates.report.page import page
+from fastrates.report.subject import Subject
 from fastrates.report.tables import table_files
 from fastrates.report.text_tables import terminal_summary
 from fastrates.results.analysis import analysed
@@ -149,6 +151,29 @@ def test_swept_values_are_compared_with_the_first():
     (row,) = markdown_rows(table_files(dataset)["differences.md"])
     assert (row["baseline"], row["p"], row["limit"]) == ("p = 0", "0.25", "4")
     assert f"is {row['risk ratio']} times that at p = 0" in results_html(dataset)
+
+
+def test_the_csv_files_compare_swept_values_too():
+    files = table_files(study("noisy")[0])
+    (shown,), (stored,) = markdown_rows(files["differences.md"]), rows_of(files["differences.csv"])
+    assert (stored["along"], float(stored["baseline"]), stored["p"], stored["d"]) == ("p", 0, "0.25", "1")
+    ratios = rows_of(files["ratios.csv"])
+    assert [row["n"] for row in ratios] == list(map(str, SIZES))
+    assert float(ratios[-1]["ratio"]) == pytest.approx(float(shown["risk ratio"]), rel=0.01)
+    assert {row["along"] for row in rows_of(table_files(study("swept")[0])["ratios.csv"])} == {""}
+
+
+def test_a_users_rule_goes_by_its_class_and_is_among_the_findings_of_a_large_study(tmp_path):
+    for file in ("a.py", "b.py"):
+        (tmp_path / file).write_text(
+            "class Cut:\n    def fit(self, X, y): self.at = 1 - y.mean()\n"
+            "    def predict(self, X): return X[:, 0] > self.at\nclass Twin(Cut): pass"
+        )
+    own = [f"{tmp_path}/{name}" for name in ("a.py:Cut", "a.py:Twin", "b.py:Twin")]
+    estimators = [{"name": "knn", "k": "k"}, *own]
+    subject = Subject(simulated(sweep={"k": range(1, 8)}, replicates=6, estimators=estimators)[0])
+    assert list(map(subject.name, subject.series[-3:])) == ["Cut", *own[1:]]
+    assert any(finding.startswith("The excess risk of Cut ") for finding in findings(subject))
 
 
 def test_c_stands_beside_its_exact_limit():

@@ -1,7 +1,8 @@
 """What a study found, in a few sentences."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator
+from itertools import zip_longest
 from math import isnan
 
 import numpy as np
@@ -13,7 +14,7 @@ from fastrates.results.series import Series
 from fastrates.results.wording import VERDICTS, footnotes
 
 MOST_NAMED = 6
-"""A study of more rows has its verdicts counted, and only those that go against the theory are named."""
+"""A study of more rows has its verdicts counted, and only this many of them named."""
 _AGAINST = ("levels_off", "slower")
 _JUDGEMENTS = {
     "agrees": "which agrees with {theory}",
@@ -40,11 +41,21 @@ def findings(subject: Subject) -> Iterator[str]:
         counts = Counter(record["verdict"] for record in records)
         tally = ", ".join(f"{spelled(verdict)} {counts[verdict]}" for verdict in VERDICTS if counts[verdict])
         yield f"Verdicts on the {len(series)} curves of excess risk: {tally}."
-        against = [one for one in series if subject.record(one)["verdict"] in _AGAINST]
-        series = [*filter(subject.oracle_of, series), *(one for one in against if not subject.oracle_of(one))]
+        series = _notable(subject, series)
     for one in series[:MOST_NAMED]:
         yield " ".join([_of_row(subject, one), *footnotes(subject.record(one)["remarks"])])
     yield from _of_pairs(subject)
+
+
+def _notable(subject: Subject, series: list[Series]) -> list[Series]:
+    """The oracles and the user's own rules, a row of each in turn, and then what goes against the theory."""
+    rows = defaultdict(list)
+    for one in series:
+        if subject.oracle_of(one) or (":" in one.entry.get("name", "") and "oracle" not in one.entry):
+            rows[one.label].append(one)
+    in_turn = [one for turn in zip_longest(*rows.values()) for one in turn if one is not None]
+    against = (one for one in series if subject.record(one)["verdict"] in _AGAINST)
+    return list(dict.fromkeys([*in_turn, *against]))
 
 
 def _where(subject: Subject, *group: Series) -> str:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property, partial
 from typing import Any
 
 import pandas as pd
@@ -22,6 +22,15 @@ _WRAPPERS = ("params", "formula")
 
 def names_in(formula: str) -> list[str]:
     return re.findall(r"[^\W\d]\w*", formula)
+
+
+def _readable(series: Series) -> str:
+    """Such as "k-NN" for `knn`, and "Rule" for `mine.py:Rule`. A label of the user's stays as it is."""
+    name = series.entry.get("name", "")
+    if series.entry.get("label", name) != name or not series.label.startswith(name):
+        return series.label
+    built_in = name.isidentifier() and name.islower()
+    return (spelled(name) if built_in else name.rpartition(":")[2]) + series.label.removeprefix(name)
 
 
 def own_cell(*group: Series) -> Cell:
@@ -55,6 +64,9 @@ class Subject:
         self.baselined = [name for name in self.swept if name not in self.tuned]
         """Those whose first value the others are compared with. That of a tuning would be arbitrary."""
         self.constant = [name for name in self.axes if len(self._texts[name]) == 1]
+        self.ratios = cache(partial(compare_estimators, self.dataset, metric))
+        self.differences = cache(partial(compare_rates, self.dataset, metric))
+        """These two take the swept name whose values to compare, or None to compare the estimators."""
 
     @cached_property
     def series(self) -> list[Series]:
@@ -81,17 +93,9 @@ class Subject:
     def record(self, series: Series, metric: str | None = None) -> Record:
         return self._records[series.label, series.cell, metric or self.metric]
 
-    @cached_property
-    def ratios(self) -> pd.DataFrame:
-        return compare_estimators(self.dataset, self.metric)
-
-    @cached_property
-    def differences(self) -> pd.DataFrame:
-        return compare_rates(self.dataset, self.metric)
-
     def pairs(self, along: str | None = None) -> list[Pair]:
         """The pairs of estimators, or of the values of a swept name, that have a ratio at some n."""
-        table = compare_estimators(self.dataset, self.metric, along) if along else self.ratios
+        table = self.ratios(along)
         pairs: dict[tuple[Series, Series], list[Record]] = {}
         for record in table[table["ratio"] > 0].to_dict("records"):
             pairs.setdefault(self._sides(record, along), []).append(record)
@@ -104,8 +108,8 @@ class Subject:
         """Every pair with the difference of its rates, by baseline and then by estimator."""
         found = []
         for along in (None, *self.baselined):
-            table = compare_rates(self.dataset, self.metric, along) if along else self.differences
-            differences = {self._sides(record, along): record for record in table.to_dict("records")}
+            records = self.differences(along).to_dict("records")
+            differences = {self._sides(record, along): record for record in records}
             pairs = sorted(self.pairs(along), key=lambda pair: (pair.bottom.at[0], pair.top.at))
             found += [(pair, differences[pair.top, pair.bottom]) for pair in pairs]
         return found
@@ -125,13 +129,13 @@ class Subject:
         return entry.get("oracle") if series.label != entry.get("label", entry.get("name")) else None
 
     def name(self, series: Series) -> str:
-        """Its label, with the name of a built-in estimator spelled out where the study gave it no label."""
-        name = series.entry.get("name", "")
-        built_in = name.isidentifier() and name.islower() and series.label.startswith(name)
-        if not built_in or series.entry.get("label", name) != name:
-            return series.label
-        readable = spelled(name) + series.label.removeprefix(name)
-        return series.label if readable in self.rows.entries else readable
+        """Its label, or a readable form of its name where the study gave it none, unless that is taken."""
+        readable = self._readable[series.label]
+        return readable if list(self._readable.values()).count(readable) == 1 else series.label
+
+    @cached_property
+    def _readable(self) -> dict[str, str]:
+        return {series.label: _readable(series) for series in self._all.values()}
 
     def formulas(self, settings: Any, path: str = "") -> Iterator[tuple[str, str]]:
         """Each setting of an estimator, a family or the training that is a formula in n or an axis."""

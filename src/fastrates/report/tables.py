@@ -1,7 +1,9 @@
 """The files that hold the tables of a study."""
 
+from collections.abc import Callable
 from dataclasses import replace
 
+import pandas as pd
 import xarray as xr
 
 from fastrates.report.catalogue import SUMMARY
@@ -14,6 +16,12 @@ from fastrates.report.tabulated_risks import tabulate_risks
 from fastrates.report.text_tables import markdown, summary_of
 from fastrates.report.wording import METRIC_NAMES
 from fastrates.results.risks import stored_risks
+
+
+def _comparisons(subject: Subject, compare: Callable[[str | None], pd.DataFrame]) -> str:
+    """Those of the estimators, and then those along each swept name."""
+    tables = [compare(along).assign(along=along or "") for along in (None, *subject.baselined)]
+    return csv_table(pd.concat([table.astype(object) for table in tables]))
 
 
 def table_files(dataset: xr.Dataset) -> dict[str, str]:
@@ -29,8 +37,8 @@ def table_files(dataset: xr.Dataset) -> dict[str, str]:
         "risks.csv": csv_table(stored_risks(subject.dataset)),
         "risks.md": markdown(subject, tabulate_risks(subject)),
         "risks.tex": latex_table(tabulate_risks(subject, paper=True)),
-        "ratios.csv": csv_table(subject.ratios),
-        "differences.csv": csv_table(subject.differences),
+        "ratios.csv": _comparisons(subject, subject.ratios),
+        "differences.csv": _comparisons(subject, subject.differences),
         "differences.md": markdown(subject, tabulate_pairs(subject)),
         "differences.tex": latex_table(tabulate_pairs(subject, paper=True)),
     }

@@ -42,7 +42,7 @@ def _grid(table: Table, escaped: Callable[[str], str], style: str) -> str:
     if footnotes:
         headings, align = [*headings, "notes"], [*align, False]
         for row, line in zip(cells, table.lines, strict=True):
-            row.append(", ".join(str(footnotes[note]) for note in line.notes))
+            row.append(", ".join(map(str, sorted(footnotes[note] for note in line.notes))))
     sides = ["right" if right else "left" for right in align]
     return tabulate(cells, list(map(escaped, headings)), style, disable_numparse=True, colalign=sides)
 

@@ -100,8 +100,8 @@ _RESERVATIONS = {
     "failures": "{failed} of {tried} replicates failed{cause:commonest}",
     "partial": "only {done} of its {jobs} jobs have finished",
     "warnings": "the fits gave {count:warnings}{text:commonest}",
-    "capped": "the cap on replicates stopped it at ± {reached:.2g}, and ± {precision:g} would take a cap of "
-    "about {replicates:rough} and {seconds:duration} more of CPU time",
+    "capped": "the cap on replicates stopped it at ± {reached:.2g}, and ± {precision:g} would take "
+    "{seconds:duration} more of CPU time, with a cap of about {replicates:rough}",
 }
 _FACTS = {
     "position": "it stands at {position:z.2f} from the floor (0) to chance (1)",

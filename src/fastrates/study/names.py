@@ -21,7 +21,7 @@ _IN_RESULTS = """
     mean_value mean_low mean_high mean_error mean_count slope_value slope_low slope_high
     study family model rate rate_low rate_high drift theory theory_source verdict reason remarks
     n_min n_max replicates failed basis limit c_limit risk risk_se excess_risk_se
-    baseline ratio ratio_low ratio_high difference difference_low difference_high
+    baseline along ratio ratio_low ratio_high difference difference_low difference_high
     file drop method tolerance indexers
 """
 RESERVED = frozenset((*_IN_RESULTS.split(), *METRICS))
