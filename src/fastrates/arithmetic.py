@@ -16,6 +16,7 @@ from typing import Any, NamedTuple
 LONGEST = 300
 """Characters in a formula."""
 EXAMPLES = "write one such as 2, 0.5, 1/2 or 1e5"
+_FORMULA_EXAMPLES = "write one such as 2, 0.5 or 1/2, or a formula such as ceil(n^(4/5) / log(n))"
 
 Values = Mapping[str, float]
 
@@ -89,7 +90,7 @@ def parse(text: str) -> Formula:
         raise ValueError(f"keep a formula to {LONGEST} characters")
     text = " ".join(text.translate(_SPELLINGS).split())
     if not re.fullmatch(r"[\w .,+*/()-]+", text):
-        raise ValueError(EXAMPLES)
+        raise ValueError(_FORMULA_EXAMPLES)
     if text.count("(") > text.count(")"):
         raise ValueError("close its brackets; inside {…} or […], put a formula with a comma in quotes")
     if match := re.search(r"(?<![\w.])\d[\d.]*(?![eE][-+]?\d) *(?=[^\W\d_]|\()|\) *(?=[\w(])", text):
@@ -105,7 +106,7 @@ def parse(text: str) -> Formula:
     try:
         compute = _compile(ast.parse(_NAME.sub(placeholder, text), mode="eval").body, names)
     except SyntaxError:
-        raise ValueError(EXAMPLES) from None
+        raise ValueError(_FORMULA_EXAMPLES) from None
     variables = dict.fromkeys(name for name in names if name not in FUNCTIONS and name not in CONSTANTS)
     return Formula(tuple(variables), compute)
 

@@ -73,6 +73,8 @@ def evaluate(value: Any) -> float:
     if isinstance(value, str) and has_comma(text):
         raise ValueError(comma_advice(text))
     scope = _scope.get() or Scope({})
+    if scope.values and isinstance(value, list | tuple):
+        raise ValueError("give one number; to try several, list them under sweep and write their name here")
     try:
         formula = parse(text)
     except ValueError as error:
@@ -80,6 +82,7 @@ def evaluate(value: Any) -> float:
     for name in formula.names:
         if name not in scope.values:
             advice = f"{name} has no value here; {suggestion(name, scope.values)}"
+            advice += "" if advice.endswith("?") else f", or list the values of {name} under sweep"
             raise ValueError(f"{shown} is not a number; {advice if scope.values else EXAMPLES}")
         scope.names.add(name)
         scope.formulas.add(value)

@@ -12,6 +12,7 @@ from lab import METRICS, SMALL
 from studying import grid_of, job_of
 
 import fastrates
+from fastrates.errors import StudyError
 from fastrates.execution import computing
 from fastrates.execution.pilot import pilot
 from fastrates.execution.tasks import Task
@@ -148,3 +149,17 @@ def test_a_notebook_defines_an_estimator_runs_it_edits_it_and_runs_it_again(lab)
     *said, shown = notebook.cells[5].outputs
     assert "<table" in shown.data["text/html"]
     assert "3 of 3 jobs" in "".join(output.text for output in said)
+
+
+def test_a_failed_trial_names_the_estimator_its_line_and_a_formula_that_stayed_text():
+    class Nearest:
+        def __init__(self, k):
+            self.k = k
+
+        def fit(self, X, y):
+            self.y = y[: self.k]
+
+    study = STUDY | {"estimators": ["knn", {"name": Nearest, "params": {"k": "ceil(sqrt(n))"}}]}
+    expected = r"estimator 2, .*, line \d+, in fit\).*write k: {formula: ceil\(sqrt\(n\)\)}"
+    with pytest.raises(StudyError, match=expected):
+        fastrates.run(study, cores=1)

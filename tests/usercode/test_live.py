@@ -124,3 +124,8 @@ def test_an_object_that_cannot_travel_is_refused():
     rule.lock = threading.Lock()
     with pytest.raises(StudyError, match="Rule: it cannot be sent to a worker"):
         job_of(estimators=rule)
+
+
+def test_an_error_calls_a_method_by_its_own_name():
+    with pytest.raises(StudyError, match=r"Pooled\.__init__\(\) missing"):
+        job_of(family=notebook()["Pooled"])

@@ -1,7 +1,10 @@
 """A trial of the user's own code on a tiny sample, before the grid starts."""
 
+import re
 from contextlib import suppress
+from typing import Any
 
+from fastrates.arithmetic import parse
 from fastrates.execution.computing import Failure, compute
 from fastrates.execution.tasks import Task, patience
 from fastrates.execution.workers import Lost, call
@@ -10,6 +13,7 @@ from fastrates.simulation.trials import family_problem, isolation_problem
 from fastrates.study.grid import Row
 from fastrates.study.jobs import Job
 from fastrates.study.loading import Project
+from fastrates.usercode.libraries import foreign_prefixes, library_folders
 
 TINY = 400
 TRIALS = 3
@@ -31,7 +35,8 @@ def check_own_code(project: Project, rows: list[Row]) -> None:
             except Lost as lost:
                 problem = f"a trial failed, since {lost.cause}"
             if problem:
-                raise project.mistake(row, key, f"at {row.cell}, {problem}")
+                advice = _formula_advice(row, family.params)
+                raise project.mistake(row, key, f"at {row.cell}, {problem}{advice}")
             tried.add(family.code)
     for row in {(row.place, row.cell["d"]): row for row in rows}.values():
         # A fixed k, say, may need more than a tiny sample, so the smallest real job has the last word.
@@ -40,7 +45,8 @@ def check_own_code(project: Project, rows: list[Row]) -> None:
             jobs.insert(0, row.job(min(TINY, jobs[0].family.n)))
         timeout = project.grids[row.place[0]].study.get("timeout")
         if problem := _estimator_problem(jobs, timeout):
-            raise project.mistake(row, "estimators", f"at {row.cell}, {problem}")
+            advice = _formula_advice(row, jobs[0].rule.tuning)
+            raise project.mistake(row, "estimators", f"at {row.cell}, {problem}{advice}")
 
 
 def _estimator_problem(jobs: list[Job], timeout: float | None = None) -> str | None:
@@ -52,11 +58,21 @@ def _estimator_problem(jobs: list[Job], timeout: float | None = None) -> str | N
                     return call(isolation_problem, job, index, timeout=5 * (timeout or task.patience))
                 return None
     failure = failures[index]
-    return f"a trial on {job.family.n} points failed with {failure.cause}{_last_line(job, failure)}"
+    return f"a trial on {job.family.n} points failed with {failure.cause}{_last_line(failure)}"
 
 
-def _last_line(job: Job, failure: Failure) -> str:
+def _last_line(failure: Failure) -> str:
     """The innermost line of the user's own files in the traceback."""
-    files = [f'{name}", line' for code in job.own_code for name in code.sources]
-    lines = [line.strip() for line in failure.trace.splitlines() if any(file in line for file in files)]
+    foreign = ("<frozen", *foreign_prefixes(library_folders()))
+    frames = re.finditer(r'File "([/<].*)", line .*', failure.trace)
+    lines = [frame[0] for frame in frames if not frame[1].startswith(foreign)]
     return f" ({lines[-1]})" if lines else ""
+
+
+def _formula_advice(row: Row, params: dict[str, Any]) -> str:
+    """Where an argument that is text was probably meant as a formula."""
+    for key, value in params.items():
+        with suppress(ValueError):
+            if isinstance(value, str) and {"n", *row.cell} & set(parse(value).names):
+                return f"; in params text stays text, so write {key}: {{formula: {value}}}"
+    return ""

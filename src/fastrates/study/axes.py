@@ -65,8 +65,9 @@ class SweptRange(Settings):
 
 def _refuse_other_spellings(text: str, spread: Any) -> None:
     """`1-10` is arithmetic too, but on an axis it is meant as a range."""
-    if ends := re.fullmatch(rf"({DIGITS}) *(?:[-–—−:]|\.\.+|…|to) *({DIGITS})", text):
-        points = ", points: 5" if spread is GeometricRange or "." in ends[1] + ends[2] else ""
+    end = rf"({DIGITS}(?:/{DIGITS})?)"
+    if ends := re.fullmatch(rf"{end} *(?:[-–—−:]|\.\.+|…|to) *{end}", text):
+        points = ", points: 5" if spread is GeometricRange or re.search("[./]", ends[1] + ends[2]) else ""
         spelling = f"{{from: {ends[1]}, to: {ends[2]}{points}}}" if spread else f"[{ends[1]}, {ends[2]}]"
         raise ValueError(f"{text} is not how to write several values; write {spelling}")
     if re.fullmatch(rf"{DIGITS}(?:(?:[,;] *| +){DIGITS})+,?", text) and not has_comma(text):

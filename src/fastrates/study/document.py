@@ -45,7 +45,7 @@ class Document:
     """Top-level keys that hold an anchor which is used."""
 
     def mistake(self, place: Place, problem: str) -> StudyError:
-        """An error that names the file, the line, the study and the key."""
+        """An error that names the file, the line, the study and the key. With no lines, it counts entries."""
         where = [self.source]
         known = (self.lines[place[:end]] for end in range(len(place), 0, -1) if place[:end] in self.lines)
         if line := next(known, None):
@@ -53,6 +53,8 @@ class Document:
         if place[:1] == ("studies",) and len(place) > 1 and isinstance(place[1], int):
             where.append(f"study {self._study_name(place[1])}")
             place = place[2:]
+        if not self.lines and place[:1] == ("estimators",) and place[1:] and isinstance(place[1], int):
+            where.append(f"estimator {place[1] + 1}")
         if key := ".".join(part for part in place if isinstance(part, str)):
             where.append(f'key "{key}"')
         return StudyError(f"{', '.join(where)}: {problem}")

@@ -128,9 +128,7 @@ class _Expansion:
                     entry.at(cell.at(self.study.n[0]))
         for name in self.study.sweep:
             if not any(name in entry.names for entry in entries.values()):
-                example = (
-                    f"write it where a number stands, as in k: {name}, or in params as {{formula: {name}}}"
-                )
+                example = f"write {name} in place of a number, or in params {{formula: {name}}}"
                 raise self.mistake(("sweep", name), f"no formula uses {name}; {example}")
         labels: dict[Place, str] = {}
         for place, entry in self.estimators.items():

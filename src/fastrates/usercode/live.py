@@ -6,6 +6,7 @@ import pickle
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from operator import attrgetter
 from types import FunctionType, ModuleType
 from typing import Any
 
@@ -93,11 +94,20 @@ def unpack(pickled: bytes, home: ModuleType | None = None) -> Any:
     """Load a pickle. Its classes and functions move into `home`, where plain `pickle` can find them."""
     unpickler = _Unpickler(pickled)
     thing = unpickler.load()
-    for made in unpickler.made if home else ():
-        assert home
-        name = made.__qualname__.replace(".", "_")
-        while name in vars(home):
-            name += "_"
-        made.__module__, made.__qualname__ = home.__name__, name
-        setattr(home, name, made)
+    if home:
+        for made in sorted(unpickler.made, key=lambda made: not isinstance(made, type)):
+            _move(made, home)
     return thing
+
+
+def _move(made: type | FunctionType, home: ModuleType) -> None:
+    """A method of a class that has moved keeps its name, which error messages show."""
+    made.__module__ = home.__name__
+    with suppress(AttributeError):
+        if attrgetter(made.__qualname__)(home) is made:
+            return
+    name = made.__qualname__.replace(".", "_")
+    while name in vars(home):
+        name += "_"
+    made.__qualname__ = name
+    setattr(home, name, made)
