@@ -307,6 +307,7 @@ def test_a_search_of_the_project_sees_new_data_but_not_what_a_run_writes(rule, w
     reads = observed([code])
     for file in (output.stores / "job.zip", output.run_log, output.root / "report.html", ".snakemake/lock"):
         write(file, "")
+    output.study("empty").mkdir()
     write(output.study("s") / "results.zarr/.zgroup", ""), write(output.study("s") / "rates.csv", "")
     assert outdated(reads, [code]) == []
     write("results/mine.csv", "")

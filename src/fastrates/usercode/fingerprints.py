@@ -101,13 +101,16 @@ def users_matches(search: str) -> list[str]:
         parent, _, name = path.rpartition("/")
         if name == ".snakemake" or (parent and is_from_a_run(parent)):
             return True
-        return is_output(parent) and (
-            name in ("_jobs", "_logs", "report.html")
-            or any(presence(f"{path}/{dataset}.zarr") == "folder" for dataset in ("results", "partial"))
-        )
+        return is_output(parent) and (name in ("_jobs", "_logs", "report.html") or _is_study_folder(path))
 
     folder = search.rpartition("//")[0]
     return [name for name in matches(search) if not is_from_a_run(f"{folder}/{name}")]
+
+
+def _is_study_folder(path: str) -> bool:
+    """It holds a dataset, or is still empty."""
+    names = matches(f"{path}//*")
+    return "results.zarr" in names or "partial.zarr" in names or (not names and presence(path) == "folder")
 
 
 def listing(search: str) -> str:
