@@ -1,5 +1,7 @@
 import functools
 import gc
+import subprocess
+import sys
 import threading
 import weakref
 from importlib import import_module
@@ -13,6 +15,7 @@ from studying import job_of
 from fastrates.errors import StudyError
 from fastrates.simulation.replicates import Simulator
 from fastrates.usercode import sessions
+from fastrates.usercode.live import unpack
 
 CELL = """
 import functools, multiprocessing
@@ -129,3 +132,37 @@ def test_an_object_that_cannot_travel_is_refused():
 def test_an_error_calls_a_method_by_its_own_name():
     with pytest.raises(StudyError, match=r"Pooled\.__init__\(\) missing"):
         job_of(family=notebook()["Pooled"])
+
+
+DRAWING = """
+import functools
+import numpy as np
+from numpy.random import rand
+from random import gauss
+from scipy.stats import norm
+LAW, draw = norm(), np.random.default_rng().random
+class Rule:
+    @functools.cached_property
+    def at(self): return 0.5 + {} / 9
+    def fit(self, X, y): pass
+    def predict(self, X): return X[:, 0] > self.at
+"""
+
+
+@pytest.mark.parametrize("draw", ["rand()", "gauss(0, 1)", "LAW.rvs()", "draw()"])
+def test_a_generator_behind_an_imported_function_takes_the_replicates_seed(draw):
+    job = job_of(n=30, estimators=notebook(DRAWING.format(draw))["Rule"])
+    risks = Simulator(job).rows(range(3))[:, 0]
+    assert len(set(risks)) == 3
+    assert Simulator(job).rows(range(2, 3))[0, 0] == risks[2]
+
+
+def test_a_function_of_scipys_that_a_script_imported_is_not_looked_for_in_that_script():
+    script = """
+import multiprocessing, sys
+from scipy.special import expit
+from fastrates.usercode.live import pack
+sys.stdout.buffer.write(pack(expit)[0])
+"""
+    pickled = subprocess.run([sys.executable, "-c", script], capture_output=True, check=True).stdout
+    assert unpack(pickled)(0) == 0.5

@@ -7,15 +7,21 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from operator import attrgetter
+from pkgutil import resolve_name
 from types import FunctionType, ModuleType
 from typing import Any
 
 import cloudpickle
+import numpy as np
 
 from fastrates.usercode.libraries import foreign_prefixes, library_folders
 from fastrates.usercode.state import python_packages
 
 _CACHED = type(functools.cache(len))
+_GLOBAL_GENERATORS = {
+    id(resolve_name(name)): name for name in ("random:seed.__self__", "numpy.random:rand.__self__")
+}
+"""`random.gauss` and SciPy's distributions refer to them, and a copy would miss the replicate's seed."""
 
 
 class _Pickler(cloudpickle.Pickler):
@@ -27,9 +33,22 @@ class _Pickler(cloudpickle.Pickler):
         if isinstance(obj, _CACHED) and self.reducer_override(obj.__wrapped__) is not NotImplemented:
             # Python pickles a cached function by its name, which a worker does not know.
             return _cached, (obj.__wrapped__, obj.cache_parameters())
+        if type(obj) is functools.cached_property:  # In Python 3.11 it holds a lock.
+            return type(obj), (obj.func,), {"attrname": obj.attrname}
+        if name := _library_name(obj):
+            return resolve_name, (name,)
         if isinstance(obj, type):
             self.classes.append(obj)
         return super().reducer_override(obj)
+
+
+def _library_name(obj: Any) -> str | None:
+    """Where a worker finds its own counterpart of an object that pickle would get wrong."""
+    if isinstance(obj, np.ufunc):
+        # SciPy's ufuncs name no module, and the C pickler of Python 3.11 would take the user's script for it.
+        module = pickle.whichmodule(obj, obj.__name__)  # type: ignore[attr-defined]
+        return None if module == "__main__" else f"{module}:{obj.__name__}"
+    return _GLOBAL_GENERATORS.get(id(obj))
 
 
 def _cached(function: Callable[..., Any], parameters: dict[str, Any]) -> Any:

@@ -6,7 +6,7 @@ from collections import deque
 from collections.abc import Collection, Iterable
 from importlib.machinery import EXTENSION_SUFFIXES
 from operator import is_
-from types import CellType, FunctionType, ModuleType, SimpleNamespace
+from types import BuiltinMethodType, CellType, FunctionType, MethodType, ModuleType, SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -73,6 +73,8 @@ class Baseline:
             shared = getattr(sys.modules.get(thing.__globals__.get("__name__", "")), "__dict__", None)
             scope = None if thing.__globals__ is shared else thing.__globals__
             return [scope, vars(thing), thing.__defaults__, thing.__kwdefaults__, thing.__closure__]
+        elif isinstance(thing, MethodType | BuiltinMethodType) and isinstance(thing.__self__, _GENERATORS):
+            return [thing.__self__]
         elif isinstance(thing, staticmethod | classmethod):
             return [thing.__func__]
         elif isinstance(thing, type):
