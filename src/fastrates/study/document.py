@@ -34,6 +34,7 @@ _ONE_VALUE: dict[str | int, str] = {
     "n": r"\d,\d{3}",
     **dict.fromkeys(("alpha", "beta", "points", "sweep", "label_noise"), r"0,\d+|\d+,[27]?5"),
 }
+"""By key, the pairs of list items that look like a single value of it, such as n = 1,500 or beta = 2,5."""
 
 
 @dataclass

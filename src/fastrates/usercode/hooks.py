@@ -121,7 +121,7 @@ class Watcher:
     def _opened(self, frame: FrameType | None, given: Any, flags: int) -> None:
         if _module(frame).startswith(_IMPORT_SYSTEM) and isinstance(given, str):
             if "/__pycache__/" in given and not given.startswith(self.foreign) and not flags & os.O_CREAT:
-                # Python then opens the source. It would trust its cache after an edit in the same second.
+                # Make Python read the source, since its bytecode misses an edit within the same second.
                 raise FileNotFoundError(given)
             if self._is_hashed(given):
                 return

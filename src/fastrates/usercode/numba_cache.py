@@ -25,7 +25,7 @@ class _Locator(_CacheLocator):
         return str(self.folder)
 
     def get_source_stamp(self) -> dict[str, str]:
-        """Numba compares it when it compiles, by when it holds the files read after the decorator too."""
+        """The hashes of the files read. Numba keeps this very dict, so later reads count too."""
         return self.stamp
 
     def get_disambiguator(self) -> str:

@@ -111,11 +111,13 @@ class Reads:
                 yield kind, path, CHANGED if kind == "file" and signature(path) != first else value
 
     def _note(self, method: str, *arguments: Any) -> None:
+        """Call a method here, and in a child process also record the call for the parent."""
         getattr(self, method)(*arguments)
         if os.getpid() != self._owner:
             os.write(self.journal, json.dumps([method, *arguments]).encode() + b"\n")
 
     def _hear_children(self) -> None:
+        """Apply the notes that child processes have added to the journal."""
         news = os.pread(self.journal, os.fstat(self.journal).st_size - self._offset, self._offset)
         for line in news.split(b"\n")[:-1]:
             self._offset += len(line) + 1
