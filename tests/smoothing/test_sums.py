@@ -243,3 +243,10 @@ def test_a_point_at_distance_h_is_inside_a_uniform_window_and_outside_an_epanech
 def test_malformed_input_is_refused(queries, chunks, message):
     with pytest.raises(ValueError, match=message):
         window_sums(Window((0.2,), 0), np.array(queries), chunks)
+
+
+def test_finer_bins_for_crowded_points_give_the_same_sums():
+    X = np.random.default_rng(0).standard_normal((60_000, 2))
+    window = Window((0.3, 0.3), 1, "epanechnikov", "spherical")
+    sums = window_sums(window, X[:5000], [(X, X[:, 0])])
+    np.testing.assert_allclose(sums[:10], naive_sums(window, X[:10], X, X[:, 0]), atol=1e-9)

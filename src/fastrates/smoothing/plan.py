@@ -1,8 +1,8 @@
 """Choose the bins of a sweep by their estimated cost. The choice affects only speed and rounding.
 
 Fine bins leave fewer points to scan at a window's edge, but cost more to list, to fill and to shift. The
-estimate takes points and queries to be spread evenly over a box. Its constants are nanoseconds, as measured
-on one machine, and only their ratios matter.
+estimate takes points and queries to be spread evenly over a box, so a sweep of crowded points passes a
+larger n. Its constants are nanoseconds, as measured on one machine, and only their ratios matter.
 """
 
 import math

@@ -48,7 +48,7 @@ def add_batches(windows: QueryWindows, batches: Iterable[tuple[Pieces, bool]], s
             if more:
                 # Later batches reach a little further, and should not need a new binning for that.
                 low, high = low - 0.01 * (high - low), high + 0.01 * (high - low)
-            sweep = _Sweep(windows, low, high, batch_size(batch), more, sums)
+            sweep = _Sweep(windows, low, high, batch, more, sums)
         sweep.add(batch)
         del batch  # so that the next one is drawn into memory that is still in the cache
     if sweep:
@@ -87,11 +87,12 @@ class _Sweep:
     """One binning, and the moments gathered in its bins."""
 
     def __init__(
-        self, windows: QueryWindows, low: Floats, high: Floats, n: int, more: bool, sums: Floats
+        self, windows: QueryWindows, low: Floats, high: Floats, batch: Pieces, more: bool, sums: Floats
     ) -> None:
-        summand, m = windows.summand, len(windows.queries)
+        summand, m, n = windows.summand, len(windows.queries), batch_size(batch)
         self.windows, self.low, self.high, self.sums = windows, low, high, sums
-        plan = plan_binning(summand, low, high, windows.bandwidth, windows.cut, n, m, more)
+        crowding = _crowding(windows, batch[0][0], high - low) if n * m > 1 << 28 else 1
+        plan = plan_binning(summand, low, high, windows.bandwidth, windows.cut, n * crowding, m, more)
         self.binning, self.whole_bins, self.group, _ = plan
         self.size = self.binning.size
         self.queries, self.rows = windows.queries, windows.rows
@@ -159,6 +160,19 @@ class _Sweep:
         bin_mates = counts @ counts / in_box
         uneven = bin_mates > 8 * in_box / self.size and m * bin_mates > 32 * n
         return bool(uneven and self.windows.spread.max() > 4)
+
+
+def _crowding(windows: QueryWindows, points: Floats, extent: Floats) -> int:
+    """About how many times more points a window holds than if they filled their box evenly, up to 8."""
+    queries, points = (
+        windows.queries[:: 1 + len(windows.queries) // 16],
+        points[:, :: 1 + points.shape[1] // 2048],
+    )
+    share = (np.abs(points - queries[:, :, None]) <= windows.reach[:, None]).all(axis=1).mean()
+    even = (1 - (1 - windows.reach / np.maximum(extent, windows.reach)) ** 2).prod()
+    if share * points.shape[1] <= 1:
+        return 1
+    return 2 ** round(math.log2(share / np.clip(even, share / 8, share)))
 
 
 def _add_bisected(windows: QueryWindows, batch: Pieces, sums: Floats) -> None:
