@@ -55,16 +55,16 @@ class _LocalPolynomial(BaseEstimator):
                 weights = np.ldexp(weights, 1 - np.frexp(weights.max())[1])
             kept = weights > 0
             X, Y, weights = X[kept], Y[kept], weights[kept]
+        for name, values in ("X", X), ("y", Y):
+            if max(-values.min(), values.max()) > LARGEST:
+                raise ValueError(f"{name} holds a value beyond ±{LARGEST:g}, where sums would overflow")
         # A large common offset in the response would cost the local solves their digits.
         self._offset = 0.0 if probabilities else float(np.median(Y[:: 1 + len(Y) // 1000]))
         sample = Sample(np.array(X, order="F"), np.asfortranarray(Y - self._offset), weights)
-        low, high = sample.X.min(axis=0), sample.X.max(axis=0)
-        if max(-low.min(), high.max()) > LARGEST:
-            raise ValueError(f"X holds a value beyond ±{LARGEST:g}, where distances would overflow")
         tuning = self._tuning(sample, probabilities)
         # Below this extent, u^(2·degree) is under 1e-250, and the solve would take its monomial for zero.
         least = np.multiply(tuning.window.bandwidth, 1e-125 ** (1 / tuning.degree) if tuning.degree else 0)
-        extent = (high - low)[tuning.features]
+        extent = np.ptp(sample.X, axis=0)[tuning.features]
         if ((extent > 0) & (extent < least)).any():
             raise ValueError(
                 f"bandwidth {tuning.bandwidth} is so much wider than X that the powers of u underflow"
@@ -143,11 +143,11 @@ class LocalPolynomialRegressor(RegressorMixin, _LocalPolynomial):
         """The local fit at each row, unclipped, and with `return_std` also its standard error.
 
         That is the noise of the fit at its present tuning, under any variance of the responses. It leaves out
-        the bias of smoothing and the noise of a new response.
+        the bias of smoothing, the noise of choosing the tuning, and the noise of a new response.
         """
         queries = self._queries(X)
         values = self._smoother.values(*queries)[:, 0] + self._offset
-        return (values, self._smoother.standard_errors(*queries)[:, 0]) if return_std else values
+        return (values, self._smoother.standard_errors(*queries)) if return_std else values
 
     def gradient(self, X: ArrayLike) -> Floats:
         """The slope of each row's own polynomial along each feature. Degree 0 takes that of a local plane."""

@@ -63,6 +63,8 @@ def test_a_missing_response_among_objects_is_refused(missing):
 def test_numbers_that_would_overflow_or_underflow_are_refused():
     with pytest.raises(ValueError, match="overflow"):
         predict(lambda X: np.vstack([X[1:], [1.7e308, -1.7e308]]))
+    with pytest.raises(ValueError, match="y holds"):
+        predict(y=1e306 * Y)
     with pytest.raises(ValueError, match="underflow"):
         predict(bandwidth=1e100, degree=2)
 

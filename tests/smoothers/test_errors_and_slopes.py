@@ -101,3 +101,41 @@ def test_a_classifier_has_the_gradient_of_each_indicator(classes):
     ]
     slopes = LocalPolynomialClassifier(0.5).fit(X, labels).gradient(X[:9])
     assert_allclose(slopes, np.stack(expected, axis=1), atol=1e-12)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"bandwidth": 0.5},
+        {"bandwidth": 0.5, "kernel_form": "spherical", "neighbors": 12, "guard": "taper"},
+        {"bandwidth": 0.4, "kernel": "uniform", "neighbors": 0},
+        {"bandwidth": 0.2, "kernel": "gaussian"},
+    ],
+)
+def test_many_queries_get_the_standard_errors_of_a_few(options):
+    rng = np.random.default_rng(3)
+    X = rng.standard_normal((3000, 2)) * [1, 2] + 100
+    y = X[:, 0] + np.exp(X[:, 0] - 100) * rng.standard_normal(3000)
+    queries = 3 * rng.standard_normal((1500, 2)) + 100
+    model = LocalPolynomialRegressor(**options).fit(X, y, 1 + rng.random(3000))
+    many, few = (model.predict(part, return_std=True)[1] for part in (queries, queries[:300]))
+    assert_allclose(many[:300], few, rtol=1e-5)
+
+
+def test_a_gaussian_window_far_from_the_data_has_the_error_of_its_own_fit():
+    X, y = np.random.default_rng(4).random((2, 50, 1))
+    models = (LocalPolynomialRegressor(0.1, 0, "gaussian", neighbors=k).fit(X, y[:, 0]) for k in (0, 1))
+    assert_allclose(*(model.predict([[3.0]], return_std=True) for model in models))
+
+
+@pytest.mark.parametrize("options", [{}, {"bandwidth": [0.8, 0.3]}, {"bandwidth": [0.8, 0.3], "degree": 0}])
+def test_a_window_within_one_level_of_a_count_has_the_slope_between_levels(options):
+    rng = np.random.default_rng(5)
+    X = np.column_stack([rng.integers(12, size=3000), rng.random(3000)])
+    y = 3 * np.sin(X[:, 0]) + X[:, 1] + 0.02 * rng.standard_normal(3000)
+    levels = np.arange(1, 11)
+    slopes = (
+        LocalPolynomialRegressor(**options).fit(X, y).gradient(np.column_stack([levels, 0 * levels + 0.5]))
+    )
+    assert_allclose(slopes[:, 0], 1.5 * (np.sin(levels + 1) - np.sin(levels - 1)), atol=0.2)
+    assert_allclose(slopes[:, 1], 1, atol=0.2)

@@ -104,3 +104,11 @@ def test_an_infinite_bandwidth_ignores_its_feature():
     model = LocalPolynomialRegressor([np.inf, 0.3]).fit(X, NOISE)
     expected = naive_fit(Tuning((0.3,)).window, X[:9, 1:], X[:, 1:], NOISE)[0]
     assert_allclose(model.predict(X[:9] + np.array([1e6, 0])), expected, atol=1e-12)
+
+
+def test_thin_windows_that_are_listed_in_groups_get_the_same_fits(monkeypatch):
+    X = np.random.default_rng(0).standard_normal((600, 2))
+    model = LocalPolynomialRegressor(0.3, neighbors=20).fit(X, np.sin(X[:, 0]))
+    together = model.predict(X)
+    monkeypatch.setattr("fastrates.smoothing.smoother.BLOCK_FLOATS", 1000)
+    np.testing.assert_allclose(model.predict(X), together, atol=1e-12)

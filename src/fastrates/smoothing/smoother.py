@@ -9,7 +9,7 @@ The engine sums the windows that keep their bandwidth. The others are summed ove
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from numbers import Integral
@@ -18,17 +18,20 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastrates.arrays import Floats
-from fastrates.smoothing.blocks import map_blocks
+from fastrates.smoothing.blocks import BLOCK_FLOATS, map_blocks
 from fastrates.smoothing.holdout import Sample
 from fastrates.smoothing.listed import listed_sums
 from fastrates.smoothing.neighbours import Near, Neighbours
 from fastrates.smoothing.slabs import Slabs
 from fastrates.smoothing.solve import EMPTY, AnyGuard, local_fit, local_polynomials
+from fastrates.smoothing.squares import can_square, squared_moments
 from fastrates.smoothing.sums import window_sums
 from fastrates.smoothing.window import Integers, Kernel, KernelForm, Window, product_places, sums_length
 
 FEW_ROWS = 256
 """Up to this size, listing every row is quick, and spares a cross-validated fit the engine's compilation."""
+FEW_PAIRS = 1 << 22
+"""Up to so many rows times queries, standard errors are summed over lists, which need no new compilation."""
 SPARE_ROWS = 8
 """Lists of nearest rows are so much longer than a window needs, for the sake of ties."""
 CANCELLATION = 1e-3
@@ -104,9 +107,16 @@ class Smoother:
         return map_blocks(fit, self.window, queries, self.responses, threads, self._floats)
 
     def slopes(self, queries: Floats, threads: int = 1) -> Floats:
-        """The gradient of each query's own polynomial, of shape (m, responses, d)."""
-        if not self.tuning.degree:
-            return self._linear.slopes(queries, threads)
+        """The gradient of each query's own polynomial, of shape (m, responses, d).
+
+        A window that holds one level of a discrete feature shows no slope along it, so a wider one is used.
+        """
+        gradients = (self if self.tuning.degree else self._linear)._slopes(queries, threads)
+        if (narrow := self._steps >= 0.99 * np.array(self.tuning.bandwidth)).any():
+            gradients[:, :, narrow] = self._across_steps.slopes(queries, threads)[:, :, narrow]
+        return gradients
+
+    def _slopes(self, queries: Floats, threads: int) -> Floats:
         d = self.window.d
 
         def slopes(block: Floats) -> Floats:
@@ -118,25 +128,32 @@ class Smoother:
         return gradients
 
     def standard_errors(self, queries: Floats, threads: int = 1) -> Floats:
-        """√Σ ℓ²e², where the fit is Σ ℓ·Y and e is a row's leave-one-out residual."""
+        """√Σ ℓ²e² of a single response, where the fit is Σ ℓ·Y and e is a row's leave-one-out residual."""
         if self.sample.merged is not self.sample:
             return self._on_merged.standard_errors(queries, threads)
-        if len(self.sample.X) == 1:
-            return np.full((len(queries), self.responses), np.nan)
-        noise, unit = self._noise
-        places = product_places(self.window.d, self.window.degree)
+        n, window = len(self.sample.X), self.window
+        if n == 1:
+            return np.full(len(queries), np.nan)
+        (noise, unit), places = self._noise, product_places(window.d, window.degree)
+        swept = n * len(queries) > FEW_PAIRS and not is_small(self.sample) and can_square(window)
 
         def errors(block: Floats) -> Floats:
-            placed = self._neighbours.placed(block)
-            near = self._neighbours.nearest(placed, self._listing)
-            sums = self._listed(placed, near)
+            if swept:
+                sums = window_sums(window, block, [self._slabs.chunk])
+                spread = squared_moments(window, block, self._slabs.chunk[0], noise)
+            else:
+                sums, spread = (
+                    np.zeros((len(block), sums_length(window.d, window.degree, r))) for r in (1, 0)
+                )
+            for thin, placed, near in self._thin(block, sums[:, 0], CANCELLATION * self.sample.heaviest):
+                sums[thin] = self._listed(placed, near)
+                spread[thin] = self._listed(placed, near, squares=noise)[:, : spread.shape[1]]
             a = self._polynomials(sums)[1]
-            spreads = (self._listed(placed, near, squares=column)[:, places] for column in noise)
-            variances = np.column_stack([np.einsum("qi,qij,qj->q", a, spread, a) for spread in spreads])
-            variances[sums[:, 0] <= EMPTY] = noise.sum(axis=1) / self.sample.masses.sum() ** 2
-            return unit * np.sqrt(variances.clip(0))
+            variances = sum(a[:, i] * np.vecdot(spread[:, row], a) for i, row in enumerate(places))
+            of_mean = noise.sum() / self.sample.masses.sum() ** 2
+            return unit * np.sqrt(np.where(sums[:, 0] > EMPTY, variances, of_mean).clip(0))[:, None]
 
-        return self._mapped(errors, queries, self.responses, threads)
+        return self._mapped(errors, queries, 1, threads)[:, 0]
 
     def _mapped(self, work: Callable[[Floats], Floats], queries: Floats, width: int, threads: int) -> Floats:
         used = self._used(queries)
@@ -155,18 +172,21 @@ class Smoother:
 
     def _sums(self, queries: Floats, own: Integers | None = None, near: Near | None = None) -> Floats:
         """The sums of each query's window, widened if need be, and without the query's `own` row."""
-        few = is_small(self.sample) and (self.tuning.neighbors > 1 or own is not None)
-        if near is None and not few:
+        if is_small(self.sample) and (self.tuning.neighbors > 1 or own is not None):
+            return self._from_lists(queries, own, near)
+        if near is None:
             return self._swept(queries, own)
-        placed = self._neighbours.placed(queries)
-        near = near or self._neighbours.nearest(placed, self._listing)
         wide = near.distances[:, -1] < self._unit
-        if few or not wide.any():
-            return self._listed(placed, near, own)
-        sums = np.empty((len(queries), sums_length(self.window.d, self.window.degree, self.responses)))
+        if not wide.any():
+            return self._from_lists(queries, own, near)
+        sums = np.empty((len(queries), self._length))
         sums[wide] = self._swept(queries[wide], _some(own, wide))
-        sums[~wide] = self._listed(placed[~wide], near.at(~wide), _some(own, ~wide))
+        sums[~wide] = self._from_lists(queries[~wide], _some(own, ~wide), near.at(~wide))
         return sums
+
+    def _from_lists(self, queries: Floats, own: Integers | None, near: Near | None) -> Floats:
+        placed = self._neighbours.placed(queries)
+        return self._listed(placed, near or self._neighbours.nearest(placed, self._listing), own)
 
     def _swept(self, queries: Floats, own: Integers | None) -> Floats:
         chunks = self._slabs.near(queries) if own is None else [self._slabs.chunk]
@@ -177,17 +197,25 @@ class Smoother:
             weights = self.sample.merged.left_out[own]
             sums[:, self._constants] -= weights[:, None] * np.insert(self.sample.Y[own], 0, 1, axis=1)
             faint = CANCELLATION * weights
-        if not self.tuning.neighbors:
-            return sums
+        if self.tuning.neighbors:
+            for thin, placed, near in self._thin(queries, sums[:, 0], faint, own):
+                sums[thin] = self._listed(placed, near, _some(own, thin))
+        return sums
+
+    def _thin(
+        self, queries: Floats, totals: Floats, faint: float | Floats, own: Integers | None = None
+    ) -> Iterator[tuple[Integers, Floats, Near]]:
+        """The windows that widen or weigh at most `faint`, as groups of (indices, placed, nearest rows)."""
         # No row weighs more than the heaviest, so a larger total shows that there are enough of them.
         enough = self.tuning.neighbors * self.sample.heaviest if self.tuning.neighbors > 1 else 0
-        (thin,) = np.nonzero(sums[:, 0] <= np.maximum(faint, enough))
-        if len(thin):
-            placed = self._neighbours.placed(queries[thin])
+        doubtful, is_faint = np.flatnonzero(totals <= np.maximum(faint, enough)), totals <= faint
+        step = 1 + BLOCK_FLOATS // self._listing
+        for start in range(0, len(doubtful), step):
+            group = doubtful[start : start + step]
+            placed = self._neighbours.placed(queries[group])
             near = self._neighbours.nearest(placed, self._listing)
-            redo = (sums[:, 0] <= faint)[thin] | (self._radii(near, _some(own, thin)) > 1)
-            sums[thin[redo]] = self._listed(placed[redo], near.at(redo), _some(own, thin[redo]))
-        return sums
+            thin = is_faint[group] | (self._radii(near, _some(own, group)) > 1)
+            yield group[thin], placed[thin], near.at(thin)
 
     def _radii(self, near: Near, own: Integers | None) -> Floats:
         """The radius of each window, in bandwidths. For the Gaussian, the distance where its weight is 1."""
@@ -196,10 +224,11 @@ class Smoother:
             gone = 1 * (self.sample.merged.left_out[own] == self.sample.masses[own])
         queries, last = np.arange(len(near.rows)), near.rows.shape[1] - 1
         nearest = near.distances[queries, gone] / self._unit
+        if self.window.kernel == "gaussian":
+            empty = not count and nearest > math.sqrt(-2 * math.log(EMPTY))
+            return np.where(empty, 1, np.maximum(nearest * (1 + 1e-14), 1))
         if not count:
             return np.ones(len(queries))
-        if self.window.kernel == "gaussian":
-            return np.maximum(nearest * (1 + 1e-14), 1)
         if count == 1:
             edge = nearest + np.minimum(nearest - 1, 0.5)
         else:
@@ -219,7 +248,7 @@ class Smoother:
         sample = (self._neighbours.points, *self.sample.responses, weights)
         left_out = np.zeros(len(placed)) if own is None else self.sample.merged.left_out[own]
         own = np.full(len(placed), -1) if own is None else own
-        sums = np.empty((len(placed), sums_length(window.d, window.degree, self.responses)))
+        sums = np.empty((len(placed), self._length))
         for group, rows, starts, stops in self._neighbours.within(placed, reach, near):
             listing = placed[group], rows, starts, stops, radii[group], (own[group], left_out[group])
             sums[group] = listed_sums(window, sample, self.responses, *listing, squared=squares is not None)
@@ -232,8 +261,13 @@ class Smoother:
         return self.tuning.neighbors + SPARE_ROWS
 
     @property
+    def _length(self) -> int:
+        return sums_length(self.window.d, self.window.degree, self.responses)
+
+    @property
     def _floats(self) -> int:
-        return sums_length(self.window.d, self.window.degree, self.responses) + self.tuning.neighbors
+        """The memory of one query. In a large sample, few queries at a time have a list of rows."""
+        return self._length + is_small(self.sample) * self._listing
 
     @property
     def _constants(self) -> Integers:
@@ -269,12 +303,26 @@ class Smoother:
         return Smoother(self.sample, replace(self.tuning, degree=1, neighbors=count))
 
     @cached_property
+    def _steps(self) -> Floats:
+        """The usual gap between the values of each feature, or 0 where no window can end within one."""
+        steps = np.zeros(len(self.tuning.bandwidth))
+        for j in self.tuning.features if self.window.kernel != "gaussian" else ():
+            gaps = np.diff(np.unique(self.sample.X[:, j]))
+            steps[j] = np.median(gaps) if len(gaps) else 0
+        return steps
+
+    @cached_property
+    def _across_steps(self) -> "Smoother":
+        bandwidth = np.maximum(self.tuning.bandwidth, 1.5 * self._steps)
+        return Smoother(self.sample, replace(self.tuning, bandwidth=tuple(bandwidth.tolist())))
+
+    @cached_property
     def _noise(self) -> tuple[Floats, float]:
-        """For each response, the variance of each row's weight × response, and the unit of its root."""
+        """The variance of each row's weight × response, and the unit of its root."""
         sample = self.sample.merged
-        residuals = sample.Y - self.left_out(np.arange(len(sample.X)))
+        residuals = (sample.Y - self.left_out(np.arange(len(sample.X))))[:, 0]
         unit = np.abs(residuals).max() or 1.0
-        return np.ascontiguousarray(np.square(residuals.T / unit) * sample.masses * sample.single), unit
+        return np.square(residuals / unit) * sample.masses * sample.single, unit
 
 
 def _some(own: Integers | None, queries: Integers | NDArray[np.bool_]) -> Integers | None:
