@@ -1,4 +1,4 @@
-"""Whole replicates (draw, fit and measure) through the Python API, on one thread."""
+"""Plain replicates (draw, fit and measure, with no conditional risk) on one thread."""
 
 import tracemalloc
 from functools import partial
@@ -15,6 +15,7 @@ from fastrates.study.jobs import Job
 from fastrates.study.loading import load_project
 
 LINEAR = {"name": "b", "family": "margin", "alpha": 1, "beta": 2, "d": 1, "n": 10**7, "replicates": 1}
+PLAIN = {"conditional": False}
 
 
 def job_of(**study: Any) -> Job:
@@ -26,7 +27,7 @@ def compute(job: Job) -> Any:
 
 
 def replicate_seconds(**study: Any) -> float:
-    job = job_of(**study)
+    job = job_of(**study | PLAIN)
     return seconds(partial(compute, job)) / job.replicates
 
 
@@ -67,7 +68,7 @@ def estimators() -> Rows:
         row: dict[str, object] = {"estimator": name, "d": d}
         for n in (100, 30_000, 1_500_000):
             try:
-                job = job_of(d=d, n=n, estimators=entry, replicates=10 if n == 100 else 1)
+                job = job_of(d=d, n=n, estimators=entry, replicates=10 if n == 100 else 1, **PLAIN)
             except StudyError:  # the basis is over the limit
                 continue
             if job.seconds < 3:
@@ -97,7 +98,7 @@ def growth() -> Rows:
         row: dict[str, object] = {"estimator": name}
         before = replicate_seconds(d=2, n=10**4, estimators=name)
         for power in range(5, 9 if job_of(estimators=name).rule.streamed else 8):
-            job = job_of(d=2, n=10**power, estimators=name)
+            job = job_of(d=2, n=10**power, estimators=name, **PLAIN)
             cost = seconds(partial(compute, job))
             tracemalloc.start()
             compute(job)

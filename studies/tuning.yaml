@@ -9,7 +9,7 @@ studies:
     d: 1
     n: {from: 2^11, to: 2^19, points: 5}
     sweep: {c: [1, 1.5, 2, 3, 4, 6, 8]}
-    replicates: 20
+    precision: 0.01
     estimators:
       - {name: local_polynomial, bandwidth: {scale: c}, oracle: c}
 
