@@ -36,7 +36,7 @@ class Tally:
             while (HERE / "hold").exists():
                 (HERE / f"held-{os.getpid()}").touch()
                 time.sleep(0.05)
-            if (HERE / "fail").exists() and X[0, 0] < 0.3:
+            if (HERE / "fail").exists() and X[0, 0] < 0.5:
                 (HERE / f"failed-{float(X[0, 0])}").touch()
                 1 / 0
         time.sleep(self.pause)
