@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 from invented import OWN, SIZES, excess, invented, values_of
 from studying import dataset_of
@@ -49,6 +49,7 @@ def test_a_curve_alone_earns_only_what_it_shows(mean, noise, verdict, code):
         assert row.remarks[0]["n"] > max(SIZES)
 
 
+@example(1.5, 5.5, 0.001)
 @given(st.floats(0.8, 2), st.floats(2, 6), st.sampled_from([0.001, 0.1, 1]))
 def test_a_curve_that_bends_toward_a_limit_is_never_flattered(exponent, decades, noise):
     knee = 10**decades

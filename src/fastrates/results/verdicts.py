@@ -158,6 +158,10 @@ def _unsettled(evidence: Evidence, fit: Fit) -> Verdict | None:
     # A slope may rise before it falls. Two neighbouring sizes see only a part of that fall.
     if (lows := fit.falls_to_last()[1]).max() > 0.75 * most:
         return _verdict("inconclusive", "moving", **moved | {"first": slopes[lows.argmax()]})
+    # A bend that has only just begun is several times as deep at the last size as it looks on the last step.
+    latest, earlier = slopes[-2] - slopes[-1], slopes[0] - slopes[-2]
+    if lows[-1] > 0 and latest > max(most / 4, 2 * earlier):
+        return _verdict("inconclusive", "moving", **moved | {"first": slopes[-2]})
     if fall.high < -most and evidence.rate.value < evidence.theory + evidence.tolerance:
         return _verdict("inconclusive", "moving", **moved)
     if (possible := max(f.value + ONE_SIDED * f.half for f in (fall, fit.late_fall))) > most:
