@@ -37,10 +37,11 @@ $(VENV)/.dev: pyproject.toml envs/pins.txt | $(BIN)/python
 	touch $@
 
 # Each is results/STUDY/figures/KIND.png, and becomes docs/figures/STUDY.KIND.png.
-FIGURES := slow.risk fast.risk super-fast.risk exponential.risk exponential.inequalities minimax.risk \
+FIGURES := slow.risk fast.risk super-fast.risk exponential.risk minimax.risk \
 	proof.concentration proof.peeling proof.inequalities guard.risk wide-windows.local_slopes \
 	density-jump.prediction narrow-windows.risk rough-boundary.risk smooth-eta.risk local-averages.risk \
-	adaptation.risk learners.risk floor.risk
+	adaptation.risk learners.risk floor.risk small-plane.regimes beyond-the-limit.risk bandwidth.sweep \
+	weighted-neighbours.ratio label-noise.sweep_ratio
 
 claims: $(VENV)/.run
 	for file in config.yaml $(filter-out studies/cluster.yaml,$(wildcard studies/*.yaml)); do \

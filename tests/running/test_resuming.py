@@ -88,7 +88,7 @@ def test_a_live_run_keeps_its_lock_and_can_be_reported_on_and_kill_9_frees_it(la
 @pytest.mark.system
 def test_a_write_that_fails_and_a_damaged_store_are_both_made_good(lab):
     """A limit on the size of files stands in for a full disk, which only root can arrange."""
-    lab.study(TALLIED | {"seed": 0, "n": [100, 200], "replicates": 1500})
+    lab.study(TALLIED | {"seed": 0, "n": [100, 200], "replicates": 1500, "d": 3})
     output = lab(
         "run", status=1, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (40_000, 40_000))
     )
