@@ -88,6 +88,15 @@ def test_any_overlapping_blocks_read_and_merge_to_their_sound_replicates(tmp_pat
     assert len(listing(store.output)) == sum(i - 1 not in expected for i in expected)
 
 
+def test_the_dataset_has_the_same_bits_wherever_the_blocks_were_cut(tmp_path):
+    grid, store = grid_of(replicates=40, estimators="erm"), Store(Output(tmp_path / "cut"))
+    whole = fill(grid, Output(tmp_path))
+    (stored,) = Store(Output(tmp_path)).read(grid.jobs[0], 40)
+    for part in (range(7), range(7, 29), range(29, 40)):
+        store.write(grid.jobs[0], stored.part(part))
+    assert assemble(grid, store).equals(whole)
+
+
 def test_a_reader_follows_a_merge_by_another_process(tmp_path):
     writer, reader, job = Store(Output(tmp_path)), Store(Output(tmp_path)), job_of()
     for start in (0, 2, 4):

@@ -96,7 +96,9 @@ class Gatherer:
                 taken = chosen[numbers] == position
                 kept, in_shells = np.split(self._select(block)[:, taken], [len(self.columns)])
                 values[:, numbers[taken]] = kept
-                shells += np.nansum(in_shells, axis=1), np.isfinite(in_shells).sum(axis=1)
+                # One replicate after the other, so that no bit depends on where the blocks were cut.
+                shells[0] = np.column_stack([shells[0], np.nan_to_num(in_shells)]).cumsum(axis=1)[:, -1]
+                shells[1] += np.isfinite(in_shells).sum(axis=1)
                 found += taken.sum()
                 for name, texts in zip(_NOTES, (block.failures, block.warned), strict=True):
                     met = [text for number, text in texts.items() if chosen[number] == position]
