@@ -5,8 +5,6 @@ from contextlib import redirect_stderr
 from dataclasses import dataclass
 from io import StringIO
 
-from snakemake.cli import parse_args
-
 from fastrates.errors import Refusal
 from fastrates.execution import machine
 from fastrates.running.snakefile import time_limit
@@ -63,6 +61,8 @@ def snakemake_call(options: list[str]) -> SnakemakeCall:
 
 
 def _parsed(words: list[str]) -> Namespace:
+    from snakemake.cli import parse_args
+
     # Snakemake announces its profiles here, and follows a mistake with pages of usage.
     with redirect_stderr(said := StringIO()):
         try:

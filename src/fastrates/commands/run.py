@@ -8,8 +8,6 @@ from functools import partial
 from pathlib import Path
 from typing import TextIO
 
-from snakemake.cli import main as snakemake
-
 from fastrates.commands.failures import why_unfinished
 from fastrates.commands.options import SnakemakeCall, snakemake_call
 from fastrates.commands.report import print_tables
@@ -22,11 +20,17 @@ from fastrates.running.stopping import received, stop_at_once
 from fastrates.storage.lock import claimed
 from fastrates.study.loading import Project
 
+NOTHING_TO_DO = "Nothing to do: every job has finished and the report is up to date."
+
 
 def main(project: Project, options: list[str]) -> int:
-    call, outlook = snakemake_call(options), Outlook(project)
+    outlook = Outlook(project)
     stop_at_once()
-    if call.inspects:
+    if not options and outlook.is_done:  # answered without loading Snakemake, which takes half the time
+        print(NOTHING_TO_DO)
+        print_tables(outlook.studies)
+        return 0
+    if (call := snakemake_call(options)).inspects:
         return int(not _succeeds(call, _agenda(outlook, outlook.batch(), call)))
     problems = []
     with claimed(outlook.studies[0].output):
@@ -35,7 +39,7 @@ def main(project: Project, options: list[str]) -> int:
             problems = _run(outlook, batch, call)
             outlook = Outlook(project)
         else:
-            print("Nothing to do: every job has finished and the report is up to date.")
+            print(NOTHING_TO_DO)
         try:
             if problems or outlook.due:
                 complete = publish(outlook.studies)
@@ -70,6 +74,8 @@ def _run(outlook: Outlook, batch: Batch, call: SnakemakeCall) -> list[str]:
 
 
 def _succeeds(call: SnakemakeCall, agenda: Agenda) -> bool:
+    from snakemake.cli import main as snakemake
+
     try:
         snakemake([*call.words, "--config", f"agenda={agenda.path}"])
     except SystemExit as stop:

@@ -8,7 +8,7 @@ from fastrates.execution.batches import Batch
 from fastrates.execution.planning import counts_of, prepared
 from fastrates.execution.tasks import tasks_of
 from fastrates.publishing.destinations import Destination, check_destinations, destinations
-from fastrates.publishing.steps import stale
+from fastrates.publishing.steps import page_is_fresh, stale
 from fastrates.storage.output import Output
 from fastrates.storage.store import Store
 from fastrates.study.grid import Grid
@@ -36,6 +36,11 @@ class Outlook:
     def due(self) -> list[Destination]:
         """The studies whose files are out of date."""
         return stale(self.studies, self.store)
+
+    @property
+    def is_done(self) -> bool:
+        """Whether every file is up to date, and no replicate has failed."""
+        return not self.due and page_is_fresh(self.studies) and not self.failure_report()
 
     def batch(self, thorough: bool = False, say: Callable = lambda text: None) -> Batch:
         """What is left to compute, checked and timed."""
