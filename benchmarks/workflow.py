@@ -89,7 +89,7 @@ def command_line() -> Rows:
     """Seconds of wall time for each command."""
     with tempfile.TemporaryDirectory() as name:
         folder, config = Path(name), str(CHECKOUT / "config.yaml")
-        (folder / "bad.yaml").write_text(Path(config).read_text().replace("replicates", "replicas"))
+        (folder / "bad.yaml").write_text(Path(config).read_text().replace("precision", "precisoin"))
         commands = {
             "--help": ["--help"],
             "a mistake in the study file": ["run", "bad.yaml"],
@@ -142,12 +142,13 @@ def huge_replicate() -> Rows:
 
 
 def many_jobs() -> Rows:
-    """A study of tiny jobs (10 sizes, 20 replicates, and many seeds) on two cores."""
+    """A study of tiny jobs (10 sizes, 20 plain replicates, and many seeds) on two cores."""
     for jobs in (1000, 10_000):
         study = {
             "n": {"from": 100, "to": 1000, "points": 10},
             "seed": list(range(jobs // 10)),
             "replicates": 20,
+            "conditional": False,
         }
         with lab(study) as folder:
             cost, again = (measured(folder, "run", "--cores", "2") for _ in range(2))

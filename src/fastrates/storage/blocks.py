@@ -139,7 +139,9 @@ def read_block(path: Path, values: bool = True) -> tuple[str, Block] | None:
     notes: dict = {name: {i: v for v, at in attributes.get(name, ()) for i in at} for name in _NOTES}
     notes |= {"reads": attributes.get("reads"), "versions": attributes["versions"]}
     block = Block(attributes.get("start", 0), attributes["columns"], rows, **notes)
-    # The key is worked out again, because that of format 1 covered the number of replicates too.
+    if attributes["format_version"] > 1:
+        return attributes["key"], block
+    # The key of format 1 covered the number of replicates too.
     settings = json.loads(attributes["settings"])
     settings.pop("replicates", None)
     return digest(settings), block
