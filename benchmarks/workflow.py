@@ -125,7 +125,7 @@ def two_cores() -> Rows:
     """Wall time of a whole run on one core and on two, start-up and report included."""
     studies = {
         "one replicate at n = 1e10": {"n": 10**10},
-        "400,000 replicates at n = 256": {"replicates": 100_000, "seed": [0, 1, 2, 3]},
+        "40,000 replicates at n = 256": {"replicates": 10_000, "seed": [0, 1, 2, 3]},
         "a pure-Python estimator": {"n": 1000, "replicates": 12_000, "estimators": "loop.py:Loop"},
     }
     for title, study in studies.items():
