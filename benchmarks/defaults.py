@@ -190,10 +190,9 @@ def fit_times() -> Rows:
 
 
 def large_fits() -> Rows:
-    """Seconds to fit the default classifier to a million rows."""
-    for d, kernel in [(1, "epanechnikov"), (2, "epanechnikov"), (4, "epanechnikov"), (1, "gaussian")]:
-        fit = partial(LocalPolynomialClassifier(kernel=kernel).fit, *timed_sample(10**6, d, 2))
-        yield {"d": d, "kernel": kernel, "s": seconds(fit)}
+    """Seconds to fit the default classifier to many rows."""
+    for n, d in (10**6, 1), (10**6, 2), (300_000, 4):
+        yield {"n": n, "d": d, "s": seconds(partial(LocalPolynomialClassifier().fit, *timed_sample(n, d, 2)))}
 
 
 SECTIONS = [accuracy, fit_times, large_fits]
