@@ -1,6 +1,7 @@
 """`fastrates run`: Snakemake in this process, with its chatter in a log and one progress bar in its place."""
 
 import os
+import re
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -26,7 +27,8 @@ NOTHING_TO_DO = "Nothing to do: every job has finished and the report is up to d
 def main(project: Project, options: list[str]) -> int:
     outlook = Outlook(project)
     stop_at_once()
-    if not options and outlook.is_done:  # answered without loading Snakemake, which takes half the time
+    # This is answered without loading Snakemake, which would double its time.
+    if re.fullmatch(r"((--cores[ =]|-c ?)\d+)?", " ".join(options)) and outlook.is_done:
         print(NOTHING_TO_DO)
         print_tables(outlook.studies)
         return 0
