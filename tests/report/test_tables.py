@@ -16,7 +16,7 @@ from fastrates.report.notebook import results_html
 from fastrates.report.page import page
 from fastrates.report.subject import Subject
 from fastrates.report.tables import table_files
-from fastrates.report.text_tables import terminal_summary
+from fastrates.report.text_tables import summary_of
 from fastrates.results.analysis import analysed
 
 
@@ -60,7 +60,7 @@ def test_the_tables_hold_the_rates_and_keep_labels_as_text():
         assert r"=\_a\|b \$x^\$ \& 50% \<b\>" in files[f"{name}.md"]
         assert r"\& 50\%" in files[f"{name}.tex"]
     assert "$n$ = 100 to 400" in files["rates.tex"]
-    assert files["summary.txt"] == terminal_summary(dataset) + "\n"
+    assert files["summary.txt"] == summary_of(Subject(dataset)) + "\n"
 
 
 @given(st.text(st.characters(min_codepoint=32, codec="utf-8"), min_size=1))

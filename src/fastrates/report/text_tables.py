@@ -4,7 +4,6 @@ import re
 import textwrap
 from collections.abc import Callable
 
-import xarray as xr
 from tabulate import tabulate
 
 from fastrates.report.subject import Subject
@@ -14,10 +13,6 @@ from fastrates.report.tabulated_risks import tabulate_risks
 
 _MARKUP = re.compile(r"[\\`*\[\]<>|&~$#!]|(?<![^\W_])_|_(?![^\W_])")
 _INTERVAL = re.compile(r"\[[−\d.·⁻⁰¹²³⁴-⁹, ]+\]")
-
-
-def terminal_summary(dataset: xr.Dataset) -> str:
-    return summary_of(Subject(dataset))
 
 
 def summary_of(subject: Subject) -> str:

@@ -27,7 +27,6 @@ class Variable(NamedTuple):
 
 
 JOB = ("n", "seed")
-DRAWS = ("seed", "replicate")
 
 OF_REPLICATES = {
     **dict.fromkeys(

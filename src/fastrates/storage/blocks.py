@@ -5,7 +5,7 @@ a lost chunk would read as NaN.
 """
 
 import json
-from collections import Counter, defaultdict
+from collections import defaultdict
 from dataclasses import dataclass, field, replace
 from functools import cache
 from io import BytesIO
@@ -54,11 +54,6 @@ class Block:
     @property
     def replicates(self) -> range:
         return range(self.start, self.start + len(self.values))
-
-    @property
-    def warnings(self) -> Counter[str]:
-        """How many replicates gave each warning."""
-        return Counter(self.warned.values())
 
     def leads_to(self, other: "Block") -> bool:
         """Whether the two can be joined."""
