@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import reduce
+from functools import lru_cache, reduce
 from itertools import islice
 from math import comb
 from operator import add
@@ -21,6 +21,9 @@ from fastrates.smoothing.window import Kernel, KernelForm, Window, sums_length
 
 HELD_CHUNKS = 8
 """The Gaussian kernel holds so many chunks at once, in case some window turns out to be far from them."""
+
+_window = lru_cache(maxsize=64)(Window)
+"""Checking a window's settings would take a twentieth of a small replicate."""
 
 
 @dataclass(frozen=True)
@@ -78,7 +81,7 @@ class WindowFit(Rule):
         return family.label_gain if isinstance(family, Gap) else np.nan
 
     def window(self, d: int) -> Window:
-        return Window((self.bandwidth,) * d, self.degree, self.kernel, self.kernel_form)
+        return _window((self.bandwidth,) * d, self.degree, self.kernel, self.kernel_form)
 
     def centres(self, queries: Floats, seed: int) -> Floats:
         """The centre of each query's window."""

@@ -7,7 +7,6 @@ A plug-in rule compares η̂(x) = Σ ℓ_i(x)·Y_i with the thresholds of its pr
 It has the mean of the excess risk, and none of the variance that the labels bring.
 """
 
-from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -21,13 +20,13 @@ from fastrates.simulation.measurement import shell_sums
 BLOCK_ENTRIES = 2**18
 
 
-def conditional_columns(margins: Floats, found: Iterable[tuple[Cut, Crossings]]) -> Floats:
+def conditional_columns(margins: Floats, cuts: list[Cut], found: Any) -> Floats:
     """The risk, the disagreement, the error of the risk and its shells.
 
-    The stakes include the points' weights.
+    The stakes include the points' weights, and `found` has the `Crossings` of each threshold.
     """
     totals = np.zeros((3, len(margins)))
-    for cut, (means, chances, errors) in found:
+    for cut, (means, chances, errors) in zip(cuts, found, strict=True):
         totals[:2] += cut.stakes * np.where((means > cut.threshold - TIE) == cut.above, chances, 1 - chances)
         totals[2] += cut.stakes[0] * errors
     return np.concatenate([totals.sum(axis=1), shell_sums(margins, totals[0])])

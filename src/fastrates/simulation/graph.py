@@ -8,7 +8,8 @@ from typing import Any
 
 from dask.delayed import Delayed
 
-from fastrates.simulation.replicates import Simulator, tree_sum
+from fastrates.simulation.fitting import Fitting, tree_sum
+from fastrates.simulation.replicates import Simulator
 
 MOST_TASKS = 512
 """For each pass over the sample."""
@@ -17,12 +18,13 @@ MOST_TASKS = 512
 def split(simulator: Simulator, index: int, task: Callable[..., Delayed]) -> Delayed:
     """One replicate as many tasks, each a `task(function, *arguments)`. It has the bits of a single task."""
 
-    def summed(*call: Any) -> Delayed:
-        width = ceil(len(simulator.spans) / MOST_TASKS)
-        return tree_sum(simulator.spans, width, partial(task, *call), partial(task, operator.add))
+    step, width = partial(task, simulator.step, index), ceil(len(simulator.spans) / MOST_TASKS)
 
-    total = summed(simulator.part, index)
+    def summed(method: Callable[..., Any], *parts: Delayed) -> Delayed:
+        return tree_sum(simulator.spans, width, partial(step, method, parts), partial(task, operator.add))
+
+    total = summed(Fitting.first_pass)
     if not simulator.reads_twice:
         return task(simulator.finish, index, total)
-    plan = task(simulator.plan, index, total)
-    return task(simulator.finish, index, total, plan, summed(simulator.second_part, index, plan))
+    plan = step(Fitting.plan, (total,))
+    return task(simulator.finish, index, total, plan, summed(Fitting.second_pass, plan))

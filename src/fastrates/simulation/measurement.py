@@ -17,6 +17,7 @@ those of its η̂.
 """
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
@@ -34,6 +35,22 @@ SHELLS = 24
 """Shell j holds 2^−(j+2) < |g| ≤ 2^−(j+1), and the last one all that lies further in."""
 
 SECONDS = SCALARS.index("seconds")
+
+
+class Queries(NamedTuple):
+    """Where a replicate's rule is asked: at any further points, the evaluation points and the chosen ones."""
+
+    X: Floats
+    g: Floats
+    masses: Floats
+    """The weights of the evaluation points."""
+    first_masses: Floats
+    """The weights of the first queries, at which the conditional risk is measured."""
+
+    @property
+    def first(self) -> tuple[Floats, Floats]:
+        """g at those first queries, and their weights."""
+        return self.g[: len(self.first_masses)], self.first_masses
 
 
 def columns(job: Job) -> list[str]:

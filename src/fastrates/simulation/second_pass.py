@@ -8,7 +8,7 @@ other one needs. The second pass collects those weights. A subsample of a window
 
 from collections.abc import Iterable
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,6 +18,7 @@ from fastrates.estimators.far_windows import weights_of
 from fastrates.estimators.windowed import Totals, WindowFit
 from fastrates.problems.base import TIE, Cut
 from fastrates.simulation.crossing import SKIPPING, Crossings, Sums
+from fastrates.simulation.measurement import Queries
 from fastrates.simulation.streams import CHUNK, Replicate
 from fastrates.simulation.window_terms import Terms, Windows, joined, no_terms, window_terms
 from fastrates.smoothing.sums import CUTS
@@ -49,22 +50,16 @@ class Group(NamedTuple):
 
 
 class SecondPass:
-    """The plan of the second pass, for the first queries, as many as `g` has entries.
+    """The plan of the second pass, for the first queries.
 
     With several thresholds each query stands once for each, so that one pass serves them all.
     """
 
     def __init__(
-        self,
-        rule: WindowFit,
-        totals: Totals,
-        queries: Floats,
-        g: Floats,
-        masses: Floats,
-        cuts: list[Cut],
-        replicate: Replicate,
+        self, rule: WindowFit, totals: Totals, queries: Queries, cuts: list[Cut], replicate: Replicate
     ) -> None:
-        self.window, self.n, seed = rule.window(queries.shape[1]), totals.n, replicate.estimator_seed
+        self.window, self.n, seed = rule.window(queries.X.shape[1]), totals.n, replicate.estimator_seed
+        (g, masses), self.cuts = queries.first, len(cuts)
         totals, count = totals.of_queries(0, len(g)), len(g)
         query = np.tile(np.arange(count), len(cuts))
         thresholds, above, each_stakes = zip(*cuts, strict=True)
@@ -85,9 +80,9 @@ class SecondPass:
         low = np.where((self.means > threshold) == cut.above, np.square(self.bounds**2) / (2 + 5 * z), 0.5)
         needed = SKIPPING.exceeded(low, self.bounds, cut.stakes, cut.stakes @ low) | far
 
-        centres = rule.centres(queries, seed)
+        centres = rule.centres(queries.X, seed)
         parts = (slice(start, start + count) for start in range(0, len(query), count))
-        shared = None if centres is queries else centres
+        shared = None if centres is queries.X else centres
         self.leaders = np.hstack([part.start + _leaders(needed[part], empty[part], shared) for part in parts])
         stakes = np.array([np.bincount(self.leaders, row * needed, len(query)) for row in cut.stakes], float)
         self.cut = cut._replace(stakes=stakes)
@@ -133,8 +128,8 @@ class SecondPass:
             )
         return joined(parts)
 
-    def crossings(self, replicate: Replicate, collected: Iterable[Terms]) -> Floats:
-        """The rows of `Crossings`, threshold after threshold. `collected` has each group's terms."""
+    def crossings(self, replicate: Replicate, collected: Iterable[Terms]) -> Any:
+        """The rows of `Crossings`, for each threshold. `collected` has each group's terms."""
         found = Crossings(self.means, np.zeros(len(self.means)), self.bounds.copy())
 
         def settle(
@@ -155,7 +150,7 @@ class SecondPass:
             eta = np.hstack([y[: round(share * size), 1] for _, y, size in replicate.first_chunks()])
             count = np.array([len(eta)])
             settle(self.empty, count, np.ones(len(eta)) / float(self.n), eta, np.array([self.n / len(eta)]))
-        return np.array(found)[:, self.leaders]
+        return np.array(found)[:, self.leaders].reshape(3, self.cuts, -1).swapaxes(0, 1)
 
 
 def _leaders(needed: NDArray[np.bool_], empty: NDArray[np.bool_], centres: Floats | None) -> Integers:
