@@ -2,7 +2,7 @@
 
 from collections import Counter
 from functools import partial
-from itertools import cycle
+from itertools import cycle, product
 from typing import Any
 
 import numpy as np
@@ -89,6 +89,11 @@ class Power:
 
     def eta(self, X: np.ndarray) -> np.ndarray:
         return (1 + X[:, 0]) / 2
+
+
+class PlacedPower(Power):
+    def place(self, v: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        return rng.choice([-1, 1], len(v)) * v ** (1 / self.alpha)
 
 
 def _verdict_on(template: xr.Dataset, risks: list[np.ndarray]) -> str:
@@ -186,10 +191,10 @@ def heavy_tails() -> Rows:
 def heavy_tails_of_own_family() -> Rows:
     """The same on `Power`, over 100 studies. They share 200 sets of evaluation points, which are costly."""
     rng = np.random.default_rng(0)
-    for alpha in (3, 5, 8):
+    for family, alpha in product((Power, PlacedPower), (3, 5, 8)):
         risks, truth = [], []
         for n in TAIL_SIZES:
-            job = job_of(family=Power, alpha=alpha, n=n, estimators=LeastSquares)
+            job = job_of(family=family, alpha=alpha, n=n, estimators=LeastSquares)
             designs = [job.family.evaluation_design(rng, job.evaluation_points) for _ in range(200)]
             cuts = np.array([_least_squares_cut(Power(alpha), n, rng) for _ in range(200_000)])
             truth.append(np.mean(alpha * np.abs(cuts) ** (1 + alpha) / (2 + 2 * alpha)))
@@ -197,7 +202,7 @@ def heavy_tails_of_own_family() -> Rows:
             risks.append(
                 [weights @ (abs(X[:, 0]) * ((X[:, 0] > cut) != (X[:, 0] > 0))) for cut, (X, weights) in pairs]
             )
-        yield {"α": alpha} | _coverage(np.array(risks), np.array(truth), alpha)
+        yield {"family": family.__name__, "α": alpha} | _coverage(np.array(risks), np.array(truth), alpha)
 
 
 def _least_squares_cut(family: Power, n: int, rng: np.random.Generator) -> float:

@@ -172,13 +172,13 @@ class Family(ABC):
         return dyadic_strata(count, self.core)
 
     @property
-    def _has_place(self) -> bool:
+    def has_place(self) -> bool:
         return type(self).place is not Family.place
 
     @property
     def _is_steered(self) -> bool:
         """Whether `place` alone leads to where mistakes happen. It knows only the boundary at η = 1/2."""
-        return self._has_place and self.places_by_margin and self.problem == ZERO_ONE
+        return self.has_place and self.places_by_margin and self.problem == ZERO_ONE
 
     @property
     def margin_exponent(self) -> float:
@@ -201,21 +201,21 @@ class Family(ABC):
         The larger α is, the fewer of them a fit gets wrong. A linear rule needs no more for that, since its
         conditional risk counts the chance of a mistake at each.
         """
-        wanted = 512 if self._has_place else 4 * min(self.d, 4) * self.size**0.5
+        wanted = 512 if self.has_place else 4 * min(self.d, 4) * self.size**0.5
         if not is_linear and 1 < self.margin_exponent < inf:
             wanted = max(wanted, 256 * 2**self.margin_exponent)
         return 2 ** min(max(round(log2(wanted)), 9), 13)
 
     def sifted_draws(self, count: int) -> int:
         """How many draws it takes to find points where mistakes happen, or 0 if the pool holds enough."""
-        if self._has_place or not 1 < (alpha := self.margin_exponent) < inf:
+        if self.has_place or not 1 < (alpha := self.margin_exponent) < inf:
             return 0
         total = min(16 * min(4 * self.size, 2**22) ** min(alpha / 2, 8), MOST_SIFTED // self.d)
         return int(total) * (total > 2 * self.pool(count))
 
     def pool(self, count: int) -> int:
         """How many points the evaluation points are chosen from, or 0 if they are placed directly."""
-        if not self._has_place:
+        if not self.has_place:
             return pool_size(2 * self.size, count, self.d)
         return (
             0 if self._is_steered or not self.problem.actions else count * min(ceil(self.size**0.25 / 2), 256)
@@ -230,14 +230,13 @@ class Family(ABC):
 
         if total := self.sifted_draws(count):
             return choose(sifted(draw, self.pool(count), total, self.alpha), count, self.size, rng)
-        if not self._has_place:
+        if not self.has_place:
             return choose(drawn_pool(*draw(self.pool(count))), count, self.size, rng)
         if size := self.pool(count):
             X = self.place((np.arange(size) + rng.random()) / size, rng)
             return thinned(X, self.problem.margin(self.g(X)), count, self.size**-0.25, rng)
-        edges = _edges(self, count)
-        widths = np.diff(edges)
-        return self.place(edges[:-1] + widths * rng.random(count), rng), widths
+        starts, widths = _strata(self, count)
+        return self.place(starts + widths * rng.random(count), rng), widths
 
     def zero_one_risk(self) -> BayesRisk | None:
         """The least chance of a wrong label, for a family that can compute it."""
@@ -292,8 +291,9 @@ class Family(ABC):
 
 
 @lru_cache(maxsize=16)
-def _edges(family: Family, count: int) -> Floats:
-    return family.strata(count)
+def _strata(family: Family, count: int) -> tuple[Floats, Floats]:
+    edges = family.strata(count)
+    return edges[:-1], np.diff(edges)
 
 
 def _simulated_bayes_risk(family: Family) -> BayesRisk:

@@ -73,12 +73,9 @@ class Margin(Family):
         return u.T
 
     def place(self, v: Floats, rng: Generator) -> Floats:
-        # The level sets r = max_j |s_j|, which has P(r ≤ t) = t^k and fixes |g| up to a factor of k.
         u = shifted_lattice(rng, len(v), self.d + 2)
-        side, largest, x = np.where(u[0] < self.positive_share, 0.5, -0.5), u[-1], u[1:-1]
-        x[(largest * self.k).astype(np.intp), np.arange(len(v))] = 1
-        x[: self.k] = 0.5 + side * v ** (1 / self.k) * x[: self.k]
-        return x.T
+        _onto_level_sets(u, v ** (1 / self.k), self.k, self.positive_share)
+        return u[1:-1].T
 
     def probe(self) -> Floats:
         return np.full(self.d, 0.5)
@@ -104,3 +101,15 @@ def _fold_into_orthants(u: Floats, k: int, negative_share: float) -> None:
     for i in range(len(first)):
         offset = first[i] - negative_share
         first[i] = 0.5 + offset * (above if offset >= 0 else below)
+
+
+@kernel("void(f8[:, ::1], f8[::1], i8, f8)")
+def _onto_level_sets(u: Floats, r: Floats, k: int, positive_share: float) -> None:
+    """Move each point to where max_j |s_j| = r, which has P(r ≤ t) = t^k and fixes |g| up to a factor of k.
+
+    The first row of u picks the side, the last picks the largest coordinate, and the others become the point.
+    """
+    for i in range(len(r)):
+        u[1 + int(u[-1, i] * k), i] = 1
+        for j in range(1, k + 1):
+            u[j, i] = 0.5 + (0.5 if u[0, i] < positive_share else -0.5) * r[i] * u[j, i]

@@ -1,5 +1,5 @@
 """A user's family, which offers `sample_x(rng, n)` and `eta(X)`, or `draw(rng)` for a random member.
-With `sample_y(rng, X)` its responses are real.
+With `sample_y(rng, X)` its responses are real, and with `place(v, rng)` it steers its evaluation points.
 
 The user's object lives in a host process. The functions at the end run there.
 """
@@ -46,8 +46,8 @@ class OwnFamily(Family):
             _ = self._nature
 
     @cached_property
-    def _nature(self) -> tuple[bool, int]:
-        """`is_random` and `class_count`. Finding out builds the user's class, and so checks it."""
+    def _nature(self) -> tuple[bool, int, bool]:
+        """`is_random`, `class_count` and `has_place`. Finding out builds and so checks the user's class."""
         try:
             found = ask(self.code, _inspect, self._recipe, self.d)
         except (ValueError, Lost) as error:
@@ -63,6 +63,12 @@ class OwnFamily(Family):
     @property
     def class_count(self) -> int:
         return self._nature[1]
+
+    @property
+    def has_place(self) -> bool:
+        return self._nature[2]
+
+    _is_steered = has_place  # the user's `place` is taken to suit the study's own loss
 
     @cached_property
     def _recipe(self) -> bytes:
@@ -91,7 +97,11 @@ class OwnFamily(Family):
         return self.code, self._recipe, self.draw_seed, self.problem
 
     def realise(self, rng: Generator) -> Self:
-        return replace(self, draw_seed=int(rng.integers(2**63))) if self.is_random else self
+        if not self.is_random:
+            return self
+        member = replace(self, draw_seed=int(rng.integers(2**63)))
+        vars(member)["_nature"] = self._nature  # asking again would make the host draw another member
+        return member
 
     def g(self, X: Floats) -> Floats:
         return self._ask(_g, X, self.problem.classes)
@@ -99,6 +109,9 @@ class OwnFamily(Family):
     def _draw(self, rng: Generator, size: int, parts: int) -> list:
         *drawn, rng.bit_generator.state = self._ask(_draws, rng, size, self.d, self.problem.classes, parts)
         return drawn
+
+    def place(self, v: Floats, rng: Generator) -> Floats:
+        return self._ask(_placed, v, rng.integers(2**63), self.d)
 
     def sample_x(self, rng: Generator, size: int) -> Floats:
         return self._draw(rng, size, 1)[0]
@@ -133,8 +146,8 @@ def _built(session: Session, recipe: bytes) -> Any:
     return session.built["family"]
 
 
-def _inspect(session: Session, recipe: bytes, d: int) -> tuple[bool, int] | str:
-    """Whether the family is random, and its number of classes. Or else why it has no such member."""
+def _inspect(session: Session, recipe: bytes, d: int) -> tuple[bool, int, bool] | str:
+    """The family's `_nature`, or else why it has no such member."""
     try:
         family = _built(session, recipe)
     except NoSuchMember as reason:
@@ -147,13 +160,14 @@ def _inspect(session: Session, recipe: bytes, d: int) -> tuple[bool, int] | str:
             X = _draws(member, "", np.random.default_rng(0), MOST_CLASSES + 1, d, 2, 1)[0]
             classes = max(2, *np.shape(member.eta(X))[1:])
     classes = session.built.setdefault("classes", classes if classes <= MOST_CLASSES else 2)
-    return _has_draw(family), REAL if hasattr(member, "sample_y") else classes
+    classes = REAL if hasattr(member, "sample_y") else classes
+    return _has(family, "draw", "rng"), classes, _has(member, "place", "v", "rng")
 
 
-def _has_draw(family: Any) -> bool:
-    """A method `draw` with other arguments has another purpose."""
+def _has(family: Any, method: str, *arguments: str) -> bool:
+    """A method of that name with other arguments has another purpose."""
     try:
-        signature(family.draw).bind("rng")
+        signature(getattr(family, method)).bind(*arguments)
     except (AttributeError, TypeError, ValueError):
         return False
     return True
@@ -161,7 +175,7 @@ def _has_draw(family: Any) -> bool:
 
 def _member(session: Session, recipe: bytes, draw_seed: int | None) -> Any:
     family = _built(session, recipe)
-    if draw_seed is None or not _has_draw(family):
+    if draw_seed is None or not _has(family, "draw", "rng"):
         return family
     if session.built.get("draw_seed") != draw_seed:
         session.built |= {"member": family.draw(np.random.default_rng(draw_seed)), "draw_seed": draw_seed}
@@ -197,6 +211,10 @@ def _draws(family: Any, name: str, rng: Generator, size: int, d: int, classes: i
     g = [_g(family, name, X.copy(order="K"), classes)] if parts > 1 else []
     y = [_checked(family.sample_y(rng, X.copy()), f"{name}.sample_y", size, 1)[:, 0]] if parts > 2 else []
     return [X, *g, *y, rng.bit_generator.state]
+
+
+def _placed(family: Any, name: str, v: Floats, seed: int, d: int) -> Floats:
+    return _checked(family.place(v, np.random.default_rng(seed)), f"{name}.place", len(v), d)
 
 
 def _checked(values: Any, method: str, size: int, columns: int) -> Floats:

@@ -17,7 +17,7 @@ def dyadic_strata(strata: int, core: float) -> Floats:
 
     A fifth of the strata are spread evenly instead, for the errors that live far from the boundary.
     """
-    core = max(core, DEEPEST_CORE)
+    core = np.fmax(core, DEEPEST_CORE)  # it is NaN where α is not declared
     progress = np.linspace(0, 1, 1024)
     levels = core * np.expm1(progress * np.log1p(1 / core))
     levels[-1] = 1
@@ -27,7 +27,7 @@ def dyadic_strata(strata: int, core: float) -> Floats:
 def shifted_lattice(rng: Generator, size: int, dimensions: int) -> Floats:
     """Shape (dimensions, size). Each column is uniform on the cube, and neighbouring columns lie apart."""
     u = _lattice(size, dimensions) + rng.random((dimensions, 1))
-    u -= u >= 1
+    u -= np.floor(u)
     return u
 
 

@@ -25,19 +25,16 @@ class Evaluation(NamedTuple):
     """η̂, which is NaN for a rule that gives none."""
     decision: Any
     regret: Floats
+    error: Floats
+    """η̂ − η."""
 
     @property
     def eta(self) -> Floats:
         return self.g + 0.5
 
-    @property
-    def error(self) -> Floats:
-        """η̂ − η."""
-        return self.estimate - 0.5 - self.g
-
     def mean(self, values: Floats) -> float:
         """Over X. Of a column for each class it takes half the sum, which with two classes is either one."""
-        return float((self.weights @ values).sum() / values.ndim)
+        return float(self.weights.dot(values if values.ndim == 1 else values.sum(axis=1) / 2))
 
 
 @dataclass(frozen=True)

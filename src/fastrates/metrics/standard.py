@@ -2,6 +2,8 @@
 
 from math import nan
 
+import numpy as np
+
 from fastrates.metrics.base import Evaluation, Metric
 from fastrates.theory import Exponents
 
@@ -12,7 +14,7 @@ class ExcessRisk(Metric):
     version, title = "excess_risk/1", "excess risk"
 
     def value(self, fit: Evaluation) -> float:
-        return float(fit.weights @ fit.regret)
+        return fit.mean(fit.regret)
 
     def exponent(self, theory: Exponents) -> float:
         return theory.excess_risk
@@ -24,7 +26,7 @@ class Disagreement(Metric):
     version, title = "disagreement/1", "disagreement"
 
     def value(self, fit: Evaluation) -> float:
-        return nan if fit.decision.dtype.kind == "f" else float(fit.weights @ (fit.regret > 0))
+        return nan if fit.decision.dtype.kind == "f" else fit.mean(np.sign(fit.regret))
 
     def exponent(self, theory: Exponents) -> float:
         return theory.disagreement

@@ -58,7 +58,7 @@ class Problem(ABC):
 
     def clipped(self, estimate: Floats) -> Floats:
         """The nearest value that η can have."""
-        return estimate.clip(0, 1)
+        return np.minimum(np.maximum(estimate, 0.0), 1.0)
 
     @abstractmethod
     def decide(self, estimate: Floats, seed: int = 0) -> Any:

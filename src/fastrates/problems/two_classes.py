@@ -5,12 +5,13 @@ rule compares η̂ with the points where two of them cross.
 """
 
 from dataclasses import dataclass
-from functools import cached_property, reduce
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from fastrates.arrays import Floats
+from fastrates.compiled import kernel, read_only
 from fastrates.problems.base import REAL, TIE, Cut, Problem
 from fastrates.problems.tables import ManyClasses, TableLoss
 
@@ -59,29 +60,50 @@ class TwoClassLoss(TableLoss):
         return actions.take((changes + 0.5 - self._lean(seed)).searchsorted(estimate, "right"))
 
     def regret(self, g: Floats, actions: Any) -> Floats:
-        (levels, slopes), (best_actions, changes) = self._lines, self._envelope
-        best = best_actions.take(changes.searchsorted(g))
-        return np.abs(
-            levels.take(actions) - levels.take(best) + (slopes.take(actions) - slopes.take(best)) * g
-        )
+        return _regrets(g, np.asarray(actions, np.int64), *self._lines)
 
     def least_loss(self, g: Floats) -> Floats:
         return np.min([level + slope * g for level, slope in zip(*self._lines, strict=True)], axis=0)
 
     def margin(self, g: Floats) -> Floats:
         """tanh of half the distance in log odds from the nearest threshold. At 1/2 that is 2g."""
-        margins = [(g - change) / (0.5 - 2 * change * g) for change in self._envelope[1]]
-        return reduce(lambda one, other: np.where(abs(one) < abs(other), one, other), margins)
+        return _margins(g, self._envelope[1])
 
     def cuts(self, g: Floats, seed: int = 0) -> list[Cut]:
         actions, changes = self._envelope
-        kinks, reached = -np.diff(self._lines[1][actions]), changes.searchsorted(g)
+        slopes, reached = self._lines[1][actions].tolist(), changes.searchsorted(g)
         return [
             # Only a threshold next to η decides whether there is a mistake at all.
             Cut(
                 0.5 + change - self._lean(seed),
                 g > change,
-                np.array([kink * abs(g - change), (abs(reached - j - 0.5) < 1) & (g != change)]),
+                np.array(
+                    [
+                        (slopes[j] - slopes[j + 1]) * abs(g - change),
+                        (abs(reached - j - 0.5) < 1) & (g != change),
+                    ]
+                ),
             )
-            for j, (change, kink) in enumerate(zip(changes, kinks, strict=True))
+            for j, change in enumerate(changes.tolist())
         ]
+
+
+@kernel(f"f8[::1]({read_only(1, 'A')}, {read_only(1, 'A', 'i8')}, f8[::1], f8[::1])", boundscheck=True)
+def _regrets(g: Floats, actions: Any, levels: Floats, slopes: Floats) -> Floats:
+    """The lines are subtracted before they are evaluated, so that a small regret keeps its digits."""
+    regrets = np.zeros(len(g))
+    for other in range(len(levels)):
+        for i, action in enumerate(actions):
+            saving = levels[action] - levels[other] + (slopes[action] - slopes[other]) * g[i]
+            regrets[i] = max(regrets[i], saving)
+    return regrets
+
+
+@kernel(f"f8[::1]({read_only(1, 'A')}, f8[::1])")
+def _margins(g: Floats, changes: Floats) -> Floats:
+    margins = np.full(len(g), np.inf)
+    for change in changes:
+        for i in range(len(g)):
+            margin = (g[i] - change) / (0.5 - 2 * change * g[i])
+            margins[i] = margins[i] if abs(margins[i]) < abs(margin) else margin
+    return margins

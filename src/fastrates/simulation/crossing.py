@@ -13,7 +13,6 @@ from numpy.typing import NDArray
 from fastrates.arrays import Floats
 from fastrates.problems.base import TIE, Cut
 from fastrates.simulation.convolution import convolved
-from fastrates.simulation.series import series, tilted_series
 from fastrates.smoothing.window import Integers
 
 SHORT = 64
@@ -71,6 +70,8 @@ class Crossings(NamedTuple):
 
 def _chances(sums: Sums, threshold: Floats, stakes: Floats, elsewhere: Floats) -> tuple[Floats, Floats]:
     """Each chance and its error. `elsewhere` is the risk and the disagreement at other queries."""
+    from fastrates.simulation.series import series, tilted_series  # loads Numba
+
     terms, gaps = (sums.starts, sums.weights, sums.eta), threshold - sums.means
     chances, errors, cumulants = series(terms, sums.multiplicity, gaps, threshold)
     whole, fresh, surviving = sums.multiplicity == 1, np.ones(len(gaps), dtype=np.bool_), np.ones(len(gaps))

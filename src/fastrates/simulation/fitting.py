@@ -62,7 +62,7 @@ class Fitting(Replicate):
         """What a local polynomial has to read again for its conditional risk."""
         return SecondPass(self.rule, summary, self.queries, self._cuts, self)
 
-    def second_pass(self, spans: range, plan: SecondPass, group: int = 0) -> Terms:
+    def second_pass(self, plan: SecondPass, spans: range, group: int = 0) -> Terms:
         """A share of that reading, for one group of queries. As a rule there is only one."""
         return self._over(spans, partial(plan.terms, group, self))
 
@@ -77,7 +77,7 @@ class Fitting(Replicate):
             row, _ = self._realised(summary.of_queries(self.job.further_points, len(self.queries.X)))
             if problem.actions:
                 plan = plan or self.plan(summary)
-                later = (self.second_pass(spans, plan, k) for k in range(len(done), len(plan.groups)))
+                later = (self.second_pass(plan, spans, k) for k in range(len(done), len(plan.groups)))
                 law = plan.crossings(self, chain(done, later))
             else:
                 law = window_moments(self.rule, summary.of_queries(0, len(g)), self.queries.X, self)

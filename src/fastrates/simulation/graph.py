@@ -21,10 +21,10 @@ def split(simulator: Simulator, index: int, task: Callable[..., Delayed]) -> Del
     step, width = partial(task, simulator.step, index), ceil(len(simulator.spans) / MOST_TASKS)
 
     def summed(method: Callable[..., Any], *parts: Delayed) -> Delayed:
-        return tree_sum(simulator.spans, width, partial(step, method, parts), partial(task, operator.add))
+        return tree_sum(simulator.spans, width, partial(step, method, *parts), partial(task, operator.add))
 
     total = summed(Fitting.first_pass)
     if not simulator.reads_twice:
         return task(simulator.finish, index, total)
-    plan = step(Fitting.plan, (total,))
+    plan = step(Fitting.plan, total)
     return task(simulator.finish, index, total, plan, summed(Fitting.second_pass, plan))

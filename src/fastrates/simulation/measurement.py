@@ -65,10 +65,12 @@ def evaluate(
     problem: Problem, X: Floats, weights: Floats, g: Floats, prediction: Prediction, seed: int = 0
 ) -> Evaluation:
     """What the metrics see of a prediction. This is where a plug-in rule takes its actions."""
-    count = len(weights)
-    estimate = np.nan * g[:count] if prediction.eta is None else problem.clipped(prediction.eta[:count])
+    g = g[: (count := len(weights))]
+    estimate = np.nan * g if prediction.eta is None else problem.clipped(prediction.eta[:count])
     actions = problem.decide(estimate, seed) if prediction.actions is None else prediction.actions[:count]
-    return Evaluation(X[:count], weights, g[:count], estimate, actions, problem.regret(g[:count], actions))
+    return Evaluation(
+        X[:count], weights, g, estimate, actions, problem.regret(g, actions), estimate - 0.5 - g
+    )
 
 
 def measure(job: Job, X: Floats, weights: Floats, g: Floats, prediction: Prediction, seed: int = 0) -> Floats:
@@ -83,7 +85,7 @@ def measure(job: Job, X: Floats, weights: Floats, g: Floats, prediction: Predict
     if problem == ZERO_ONE:
         shell_mass = shell_sums(margins, weights)
         bounds = _bounds(fit.g, weights, fit.regret, fit.error, shell_mass, math.isinf(job.family.alpha))
-    fallback = 0.0 if prediction.fell_back is None else weights @ prediction.fell_back[:count]
+    fallback = 0.0 if prediction.fell_back is None else weights.dot(prediction.fell_back[:count])
     errors = (np.nan if prediction.eta is None else problem.clipped(prediction.eta[count:])) - 0.5 - g[count:]
     scalars, further = (*values[: len(STANDARD)], *bounds, fallback, 0.0), values[len(STANDARD) :]
     return np.concatenate(
@@ -101,8 +103,10 @@ def shell_sums(margins: Floats, values: Floats) -> Floats:
     """The sum of the values in each dyadic shell of the margin, which under `zero_one` is 2g."""
     sums = np.zeros(SHELLS)
     for i, margin in enumerate(margins):
-        mantissa, exponent = math.frexp(abs(margin))
-        sums[min(max(0, (mantissa == 0.5) - exponent), SHELLS - 1)] += values[i] * (margin != 0)
+        if values[i] and margin:
+            # The binary exponent of the next float down, which puts a power of 2 in the shell below it.
+            exponent = int((np.float64(abs(margin)).view(np.int64) - 1) >> 52) - 1022
+            sums[min(max(0, -exponent), SHELLS - 1)] += values[i]
     return sums
 
 

@@ -66,18 +66,18 @@ class Simulator:
 
     def finish(self, index: int, *parts: Part) -> Floats:
         """The row, from whichever of the first pass, the plan and the second pass other tasks have done."""
-        last = self.step(index, Fitting.row, parts, self.spans)
+        last = self.step(index, Fitting.row, self.spans, *parts)
         last.result[SECONDS] = sum(part.seconds for part in (*parts, last))
         return last.result[None]
 
-    def step(self, index: int, method: Callable[..., Any], parts: tuple[Part, ...], *spans: range) -> Part:
-        """Call a method of `Fitting`, on the spans and on the results of earlier steps.
+    def step(self, index: int, method: Callable[..., Any], *given: Part | range) -> Part:
+        """Call a method of `Fitting`, on spans and on the results of earlier steps.
 
         The replicate takes the blame for any exception.
         """
-        start = cpu_seconds()
+        start, arguments = cpu_seconds(), [part.result if isinstance(part, Part) else part for part in given]
         try:
-            result = method(Fitting(self.job, index, self._chosen), *spans, *(part.result for part in parts))
+            result = method(Fitting(self.job, index, self._chosen), *arguments)
         except Lost:
             raise
         except Exception as error:

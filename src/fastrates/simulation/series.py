@@ -15,6 +15,7 @@ import numpy as np
 
 from fastrates.arrays import Floats
 from fastrates.compiled import kernel
+from fastrates.smoothing.lanes import vector_exp
 from fastrates.smoothing.window import Integers
 
 BernoulliSums: TypeAlias = tuple[Integers, Floats, Floats]
@@ -70,17 +71,19 @@ def _cumulants(
         w, p = weights[starts[q] : starts[q + 1]], eta[starts[q] : starts[q + 1]]
         log_mgf = shift = 0.0
         if tilts[k]:
-            untilted, p, product = p, np.empty(len(w)), 1.0
+            untilted, p, mgfs, product = p, np.empty(len(w)), np.empty(len(w)), 1.0
             for i in range(len(w)):
                 logit = min(max(tilts[k] * w[i], -300.0), 300.0)
-                odds = untilted[i] * math.exp(logit)
-                mgf = odds + (1 - untilted[i])
-                p[i] = odds / mgf
+                odds = untilted[i] * vector_exp(logit)
+                mgfs[i] = odds + (1 - untilted[i])
+                p[i] = odds / mgfs[i]
                 shift += w[i] * (p[i] - untilted[i])
                 log_mgf -= logit * untilted[i]
+            for mgf in mgfs:
                 product *= mgf
-                if not 1e-100 < product < 1e100 or i == len(w) - 1:
+                if not 1e-100 < product < 1e100:
                     log_mgf, product = log_mgf + math.log(product), 1.0
+            log_mgf += math.log(product)
         k2 = k3 = k4 = k5 = k6 = third = fourth = squares = noise = noise_weight = ones = 0.0
         for i in range(len(w)):
             x, chance = w[i], p[i]

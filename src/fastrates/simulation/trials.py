@@ -73,25 +73,30 @@ def _weights_use_labels(rule: OwnRule, replicate: Replicate, X: Floats, y: Float
 def family_problem(family: OwnFamily, has_margin: bool = True) -> str | None:
     """What is wrong with the user's family. `has_margin` asks to check its declared α too."""
     member = family.realise(np.random.default_rng(0))
+    try:
+        return (
+            _draw_problem(family, member)
+            or (_response_problem(member) if not family.problem.classes else None)
+            or (_place_problem(member) if family.has_place else None)
+            or (_margin_problem(family) if has_margin and family.problem.actions else None)
+        )
+    except ValueError as error:
+        return f"a trial failed with {described(error)}"
+
+
+def _draw_problem(family: OwnFamily, member: OwnFamily) -> str | None:
+    """Whether η is a function of each point alone, and a sample a function of the generator alone."""
 
     def draw(seed: int, size: int) -> tuple[Floats, Floats]:
         return member.sample_x_and_g(np.random.default_rng(seed), size)
 
-    try:
-        small, other = draw(1, 999), draw(2, 999)
-        among_few = member.g(other[0][:20])
-        later_g, again = member.g(small[0]), draw(1, 999)
-        family.realise(np.random.default_rng(1)).g(small[0])  # a `draw` may change what its members share
-        redrawn = draw(1, 999)
-        with witnesses():
-            elsewhere = draw(1, 999)
-        # One member of a random family may keep clear of 1/2, so the margin is that of many together.
-        rngs = np.random.default_rng(0).spawn(128 if family.is_random else 1)
-        g = np.concatenate(
-            [family.realise(rng).sample_x_and_g(rng, family.affordable(POOL) // len(rngs))[1] for rng in rngs]
-        )
-    except ValueError as error:
-        return f"a trial failed with {described(error)}"
+    small, other = draw(1, 999), draw(2, 999)
+    among_few = member.g(other[0][:20])
+    later_g, again = member.g(small[0]), draw(1, 999)
+    family.realise(np.random.default_rng(1)).g(small[0])  # a `draw` may change what its members share
+    redrawn = draw(1, 999)
+    with witnesses():
+        elsewhere = draw(1, 999)
     if not np.allclose(later_g, small[1], rtol=0, atol=MISMATCH):
         return (
             f"{family.name}.eta gave other values at the same points after a further call of sample_x; to "
@@ -109,30 +114,39 @@ def family_problem(family: OwnFamily, has_margin: bool = True) -> str | None:
         return f"{family.name} gave two different samples from the same generator; {advice}"
     if np.array_equal(small[0], other[0]) and np.ptp(small[0], axis=0).any():
         return f"{family.name} gave the same sample from two different generators; {advice}"
-    if not family.problem.classes and (problem := _response_problem(member)):
-        return problem
-    if not has_margin or not family.problem.actions:
-        return None
-    distances = np.sort(np.abs(family.problem.margin(g)))
-    if len(distances := distances[distances > 0]) == 0:
-        return f"{family.name}.eta is 1/2 everywhere, or on a threshold, so no rule can make a mistake"
-    return _margin_problem(family.alpha, distances)
+    return None
+
+
+def _place_problem(family: OwnFamily) -> str | None:
+    """Whether `place` turns uniform levels into draws of X, by the laws of g and of the first coordinates."""
+    rng, size = np.random.default_rng(0), family.affordable(POOL)
+    placed, drawn = family.place(rng.random(size), rng), family.sample_x(rng, size)
+    for one, other in zip(*(np.c_[family.g(X), X[:, :20]].T for X in (placed, drawn)), strict=True):
+        marks = np.quantile(other, np.linspace(0, 1, 101)) + MISMATCH * np.ptp(other)
+        ranks = [np.sort(values).searchsorted(marks, "right") for values in (one, other)]
+        if abs(ranks[0] - ranks[1]).max() > 5 * sqrt(size):  # which chance does less than once in 1e10
+            return f"{family.name}.place does not turn uniform levels into the law of sample_x; correct it"
+    return None
 
 
 def _response_problem(family: OwnFamily) -> str | None:
     """Whether real responses have the mean `eta`, where that is low and where it is high."""
-    try:
-        _, y, g = family.sample(np.random.default_rng(0), family.affordable(POOL))
-    except ValueError as error:
-        return f"a trial failed with {described(error)}"
+    _, y, g = family.sample(np.random.default_rng(0), family.affordable(POOL))
     for residuals in np.array_split((y - 0.5 - g)[g.argsort()], 4):
         if abs(residuals.mean()) > 6 * residuals.std() / sqrt(len(residuals)) + MISMATCH * np.abs(y).mean():
             return f"{family.name}.sample_y does not have the mean eta(X); make eta return E[Y | X]"
     return None
 
 
-def _margin_problem(alpha: float, distances: Floats) -> str | None:
+def _margin_problem(family: OwnFamily) -> str | None:
     """Hill's estimate of α from the smallest |g|, which has to be far off at two depths to count."""
+    # One member of a random family may keep clear of 1/2, so the margin is that of many together.
+    rngs, alpha = np.random.default_rng(0).spawn(128 if family.is_random else 1), family.alpha
+    size = family.affordable(POOL) // len(rngs)
+    g = np.concatenate([family.realise(rng).sample_x_and_g(rng, size)[1] for rng in rngs])
+    distances = np.sort(np.abs(family.problem.margin(g)))
+    if len(distances := distances[distances > 0]) == 0:
+        return f"{family.name}.eta is 1/2 everywhere, or on a threshold, so no rule can make a mistake"
     if alpha == 0 or np.isnan(alpha) or len(distances) <= 400:
         return None
     for depth in (50, 400):
