@@ -142,7 +142,11 @@ def chi_squared_verdicts() -> Rows:
 
 
 def learner_verdicts() -> Rows:
-    """The same for real rules. Each trial resamples 4,000 of their replicates at each n."""
+    """The same for real rules. Each trial resamples a pool of their replicates at each n.
+
+    A right rule uses some 3,000 at each n. Its pool is far larger, or all trials would share the pool's
+    noise.
+    """
     rules = {
         "stump, 2/3": Stump,
         "vote, 2/3": Vote(2 / 3),
@@ -152,7 +156,11 @@ def learner_verdicts() -> Rows:
     }
     template, rng = _template(), np.random.default_rng(0)
     for name, rule in rules.items():
-        study = LINE | {"replicates": 4000, "evaluation_points": 512, "estimators": rule}
+        study = LINE | {
+            "replicates": 40_000 if "2/3" in name else 4000,
+            "evaluation_points": 512,
+            "estimators": rule,
+        }
         pools = fastrates.run(study)["excess_risk"].values.reshape(len(N), -1)
         draw = partial(lambda pools, i, count: rng.choice(pools[i], count), pools)
         yield from ({"rule": name} | row for row in _shares(draw, template, TRIALS // 2))
