@@ -13,29 +13,11 @@ from fastrates.study import limits
 from fastrates.typed import DIGITS, Number, Settings, Whole, has_comma, listed, number
 
 
-def _consecutive(start: int, stop: int) -> list[int]:
-    if stop < start:
-        raise ValueError(f"the range runs down from {start} to {stop}; swap its ends")
-    if stop - start >= limits.AXIS:
-        raise ValueError(f"the range is over the limit of {limits.AXIS} values; shorten it")
-    return list(range(start, stop + 1))
-
-
-def _geometric(start: float, stop: float, points: int) -> list[float]:
-    if stop < start:
-        raise ValueError(f"the range runs down from {start:g} to {stop:g}; swap its ends")
-    # Twelve digits, so that a finer or a longer range passes through the very same values.
-    return [twelve_digits(start * (stop / start) ** (i / (points - 1))) for i in range(points)]
-
-
 class Range(Settings):
     """Every whole number between the two ends, inclusive."""
 
     start: Whole = Field(alias="from", ge=0)
     stop: Whole = Field(alias="to")
-
-    def values(self) -> list[int]:
-        return _consecutive(self.start, self.stop)
 
 
 class GeometricRange(Range):
@@ -43,9 +25,6 @@ class GeometricRange(Range):
 
     start: Whole = Field(alias="from", ge=2)
     points: Whole = Field(ge=2, le=1000)
-
-    def values(self) -> list[int]:
-        return [round(size) for size in _geometric(self.start, self.stop, self.points)]
 
 
 class SweptRange(Settings):
@@ -55,12 +34,20 @@ class SweptRange(Settings):
     stop: Number = Field(alias="to")
     points: Annotated[Whole, Field(ge=2, le=1000)] | None = None
 
-    def values(self) -> list[float]:
-        if self.points and min(self.start, self.stop) > 0:
-            return _geometric(self.start, self.stop, self.points)
-        if self.points or not (self.start.is_integer() and self.stop.is_integer()):
-            raise ValueError("give a range two whole ends, or two positive ends and its number of points")
-        return [*_consecutive(int(self.start), int(self.stop))]
+
+def _values_of_range(start: float, stop: float, points: int | None = None) -> list[float]:
+    """Those of any kind of range. They are rounded if its ends are of the type int."""
+    if stop < start:
+        raise ValueError(f"the range runs down from {start:.12g} to {stop:.12g}; swap its ends")
+    if points and start > 0:
+        # Twelve digits, so that a finer or a longer range passes through the very same values.
+        values = [twelve_digits(start * (stop / start) ** (i / (points - 1))) for i in range(points)]
+        return list(map(round, values)) if isinstance(start, int) else values
+    if points or start % 1 or stop % 1:
+        raise ValueError("give a range two whole ends, or two positive ends and its number of points")
+    if stop - start >= limits.AXIS:
+        raise ValueError(f"the range is over the limit of {limits.AXIS} values; shorten it")
+    return list(range(int(start), int(stop) + 1))
 
 
 def _refuse_other_spellings(text: str, spread: Any) -> None:
@@ -75,10 +62,10 @@ def _refuse_other_spellings(text: str, spread: Any) -> None:
         raise ValueError(f"{text} is not how to write several values; write [{values}]")
 
 
-def _axis(item: Any, spread: type[Range | SweptRange] | None = None) -> Any:
+def _axis(item: Any, spread: type[Settings] | None = None) -> Any:
     def spread_out(value: Any) -> Any:
         if isinstance(value, dict) and spread:
-            return spread.model_validate(value).values()
+            return _values_of_range(**dict(spread.model_validate(value)))
         values = (
             list(islice(value, limits.AXIS + 1))
             if isinstance(value, range | Set | Iterator)

@@ -5,7 +5,6 @@ A pilot replaces the times wherever it runs. Under `precision` they also decide 
 gets, so a change to them changes those counts. A rule with no model of its own is charged like a user's.
 """
 
-from functools import singledispatch
 from math import ceil, comb, log2
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -47,35 +46,46 @@ def prediction_seconds(d: int) -> float:
     return 0.005 * 3 ** min(d - 1, 3)
 
 
-def _held_sample(n: int, d: int) -> int:
-    return 8 * n * (3 * d + 6)
-
-
-@singledispatch
 def fit_cost(rule: Rule, n: int, d: int, queries: int, extent: float = 1) -> Cost:
     """To fit n points in d dimensions, which fill a cube of side `extent`, and to answer the queries."""
+    held = 8 * n * (3 * d + 6)  # the bytes of a sample that is held whole
+    match rule:
+        case WindowFit():
+            return _of_windows(rule, n, d, queries, extent)
+        case CrossValidatedFit():
+            seconds = min(d, 3) * (6e-3 + 3e-6 * min(n, 10_000) + 4e-6 * n) * max(d / 3, 1)
+            return Cost(seconds, 8 * n * (10 * d + 20) + (50 << 20))
+        case NeighbourMean(k=k):
+            seconds = 1e-9 * (20 * n + 100 * queries)
+            if d > 1 or rule.weights != "uniform":
+                seconds = 1e-9 * n * (20 + 5 * d) + queries * _search_seconds(
+                    n, d, k, rule.weights == "optimal"
+                )
+            memory = held + 32 * n + 32 * min(queries * k, KEPT_ENTRIES)
+            return Cost(seconds, memory, 4e-9 * queries * k + 0.4 * seconds)
+        case CrossValidatedNeighbours():
+            seconds = 1e-3 + 1e-7 * n * log2(n)
+            if d > 1 or rule.weights != "uniform":
+                seconds = (n + queries) * _search_seconds(n, d, min(n, first_reach(n, d)), ranked=True)
+            return Cost(seconds, fit_cost(NeighbourMean(n), n, d, queries).memory)
+        case Thresholds():
+            seconds = rule.slopes ** (d - 1) * (4e-5 + 1e-9 * n * (15 + 3 * d))
+            return Cost(seconds, held + 32 * n + 48 * rule.columns ** (d - 1))
     seconds = 1e-2 + 2e-6 * n * d
-    return Cost(seconds, _held_sample(n, d) + 8 * n * (d + 1), seconds)  # a host has a copy of the sample
+    return Cost(seconds, held + 8 * n * (d + 1), seconds)  # a host has a copy of the sample
 
 
-@fit_cost.register
-def _of_windows(rule: WindowFit, n: int, d: int, queries: int, extent: float = 1) -> Cost:
-    def covered(gaussian_reach: float) -> float:
-        return rule.covered(d, gaussian_reach, extent)
-
+def _of_windows(rule: WindowFit, n: int, d: int, queries: int, extent: float) -> Cost:
     gaussian = rule.kernel == "gaussian" and d > 1  # in one dimension it has cell moments too
-    pairs, sums, terms = (
-        n * queries * covered(8 if gaussian else 1),
-        sums_length(d, rule.degree),
-        comb(d + rule.degree, d),
-    )
+    pairs = n * queries * rule.covered(d, 8 if gaussian else 1, extent)
+    sums, terms = sums_length(d, rule.degree), comb(d + rule.degree, d)
     scanned = pairs if gaussian else pairs * min(1.0, 4 * d / (1 + pairs / queries) ** (0.5 / d))
     summing = scanned * (gaussian + 0.04 * (sums + 4 * d))
     if gaussian:
         summing = min(summing, (n + 3 * queries) * 2.5 * 10**d)  # the fast Gauss transform
     seconds = 1e-9 * (n * (2 + d) + summing + queries * 20 * sums)
 
-    points, effective = n * covered(4), n * covered(1.8) / terms
+    points, effective = n * rule.covered(d, 4, extent), n * rule.covered(d, 1.8, extent) / terms
     reread, taken = n * min(1.0, 1e5 / (1 + effective)), points * min(1.0, 150 / (1 + effective))
     second_pass = reread * (4 + 3 * d) + queries * (
         terms**3 * min(1.0, points) / 3 + taken * (1 + d + terms / 6)
@@ -92,37 +102,6 @@ def _of_windows(rule: WindowFit, n: int, d: int, queries: int, extent: float = 1
     return Cost(seconds, memory, 0.3 * seconds + 1e-9 * (2 * n + second_pass))
 
 
-@fit_cost.register
-def _of_cross_validation(rule: CrossValidatedFit, n: int, d: int, queries: int, extent: float = 1) -> Cost:
-    seconds = min(d, 3) * (6e-3 + 3e-6 * min(n, 10_000) + 4e-6 * n) * max(d / 3, 1)
-    return Cost(seconds, 8 * n * (10 * d + 20) + (50 << 20))
-
-
-@fit_cost.register
-def _of_neighbours(rule: NeighbourMean, n: int, d: int, queries: int, extent: float = 1) -> Cost:
-    seconds = 1e-9 * (20 * n + 100 * queries)
-    if d > 1 or rule.weights != "uniform":
-        seconds = 1e-9 * n * (20 + 5 * d) + queries * _search_seconds(n, d, rule.k, rule.weights == "optimal")
-    memory = _held_sample(n, d) + 32 * n + 32 * min(queries * rule.k, KEPT_ENTRIES)
-    return Cost(seconds, memory, 4e-9 * queries * rule.k + 0.4 * seconds)
-
-
-@fit_cost.register
-def _of_chosen_neighbours(
-    rule: CrossValidatedNeighbours, n: int, d: int, queries: int, extent: float = 1
-) -> Cost:
-    seconds = 1e-3 + 1e-7 * n * log2(n)
-    if d > 1 or rule.weights != "uniform":
-        seconds = (n + queries) * _search_seconds(n, d, min(n, first_reach(n, d)), ranked=True)
-    return Cost(seconds, fit_cost(NeighbourMean(n), n, d, queries).memory)
-
-
 def _search_seconds(n: int, d: int, k: int, ranked: bool) -> float:
     scanned = min(n, (k ** (1 / d) + 1.2 * 100 ** (1 / d)) ** min(d, 100))
     return 1e-9 * (300 + 0.3 * (d + 2) * (scanned + n / 100) + k * (12 if ranked else 3))
-
-
-@fit_cost.register
-def _of_thresholds(rule: Thresholds, n: int, d: int, queries: int, extent: float = 1) -> Cost:
-    seconds = rule.slopes ** (d - 1) * (4e-5 + 1e-9 * n * (15 + 3 * d))
-    return Cost(seconds, _held_sample(n, d) + 32 * n + 48 * rule.columns ** (d - 1))
