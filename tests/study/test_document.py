@@ -117,3 +117,9 @@ def test_a_list_with_one_sensible_reading_gets_it(file, line):
 def test_a_list_with_two_readings_is_refused(file, line, pair):
     with pytest.raises(StudyError, match=f"the comma in {pair} is ambiguous"):
         read_document(file(line))
+
+
+def test_json_that_yaml_would_read_otherwise_keeps_its_meaning(file):
+    key = "k" * 2000
+    text = f'\t{{"<<": [0,5], "{key}"\n\t:\t"\x7f\u2028", "a,b":null}}'
+    assert read_document(file(text)).data == {"<<": ["0", "5"], key: "\x7f\u2028", "a,b": None}

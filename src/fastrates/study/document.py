@@ -6,7 +6,6 @@ number. A file that is valid JSON is read as JSON, whatever its name, and any ot
 
 import json
 import re
-from abc import ABC, abstractmethod
 from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import pairwise
@@ -17,12 +16,11 @@ import yaml
 
 from fastrates.errors import StudyError
 from fastrates.study import limits
+from fastrates.study.mistakes import Mistake, Place
 from fastrates.typed import Quoted, Text, comma_advice
 
-Place = tuple[str | int, ...]
 _EMPTY = ("", "~", "null", "Null", "NULL")
 _TOO_DEEP = f"the file nests deeper than {limits.DEPTH} levels; flatten it"
-_STANDARD = "tag:yaml.org,2002:"
 _TEXT_TAGS = ("!!str", "!!python/str")
 _VALUE_TAGS = ("!!int", "!!float", "!!bool", "!!null")
 _TAGS = {
@@ -42,20 +40,21 @@ class Document:
     source: str
     data: Any = None
     lines: dict[Place, int] = field(default_factory=dict)
-    shared: set[str] = field(default_factory=set)
+    shared: set[str | int] = field(default_factory=set)
     """Top-level keys that hold an anchor which is used."""
 
-    def mistake(self, place: Place, problem: str) -> StudyError:
+    def mistake(self, problem: object, *place: str | int) -> StudyError:
         """An error that names the file, the line, the study and the key. With no lines, it counts entries."""
         where = [self.source]
-        known = (self.lines[place[:end]] for end in range(len(place), 0, -1) if place[:end] in self.lines)
-        if line := next(known, None):
-            where.append(f"line {line}")
-        if place[:1] == ("studies",) and len(place) > 1 and isinstance(place[1], int):
-            where.append(f"study {self._study_name(place[1])}")
-            place = place[2:]
-        if not self.lines and place[:1] == ("estimators",) and place[1:] and isinstance(place[1], int):
-            where.append(f"estimator {place[1] + 1}")
+        if lines := list(filter(None, (self.lines.get(place[: i + 1]) for i in range(len(place))))):
+            where.append(f"line {lines[-1]}")
+        match place:
+            case "studies", int(index), *_:
+                where.append(f"study {self._study_name(index)}")
+                place = place[2:]
+        match place:
+            case "estimators", int(index), *_ if not self.lines:
+                where.append(f"estimator {index + 1}")
         if key := ".".join(part for part in place if isinstance(part, str)):
             where.append(f'key "{key}"')
         return StudyError(f"{', '.join(where)}: {problem}")
@@ -68,177 +67,142 @@ class Document:
 
 
 def read_document(path: Path) -> Document:
-    document = Document(str(path))
+    """A StudyError says why the file cannot be read."""
+    document, root = Document(str(path)), _parsed(path)
     try:
-        with path.open("rb") as file:
-            raw = file.read(limits.FILE_BYTES + 1)
-    except OSError as error:
-        raise document.mistake((), f"{error.strerror}; name a study file, or run `fastrates init`") from None
-    if len(raw) > limits.FILE_BYTES:
-        raise document.mistake((), "the file is over the limit of 1 MiB; write long lists as ranges")
-    try:
-        reader: _Reader = _JsonReader(document, raw)
-    except RecursionError:
-        raise document.mistake((), _TOO_DEEP) from None
-    except ValueError as not_json:
-        try:
-            reader = _YamlReader(document, raw)
-        except yaml.MarkedYAMLError as error:
-            if path.suffix.lower() == ".json" and isinstance(not_json, json.JSONDecodeError):
-                line, problem = not_json.lineno, f"{not_json.msg}; check the brackets, quotes and commas"
-            else:
-                line = error.problem_mark.line + 1 if error.problem_mark else 1
-                problem = f"{error.problem} {error.context or ''}".rstrip()
-                problem += "; check the brackets and quotes, indent with spaces, "
-                problem += "and put a plain space after each colon"
-            raise StudyError(f"{path}, line {line}: {problem}") from None
-        except yaml.YAMLError:
-            raise document.mistake((), "the file is not UTF-8 text; save it as UTF-8") from None
-    document.data = None if reader.root is None else reader.read(reader.root, ())
-    if reader.mistakes:
-        raise document.mistake(*reader.mistakes[0])
+        document.data = root and _Reader(document).read(root, ())
+    except Mistake as error:
+        with suppress(yaml.YAMLError, RecursionError):  # the data as it stands, for the name of the study
+            document.data = yaml.constructor.BaseConstructor().construct_document(root)
+        raise document.mistake(error, *error.place) from None
     return document
-
-
-class _Reader(ABC):
-    root: Any
-
-    def __init__(self, document: Document) -> None:
-        self.document = document
-        self.values = 0
-        # Raised only at the end, when the name of the study is known.
-        self.mistakes: list[tuple[Place, str]] = []
-
-    @abstractmethod
-    def read(self, node: Any, place: Place) -> Any: ...
-
-    def count(self, depth: int) -> None:
-        self.values += 1
-        if self.values > limits.VALUES:
-            raise self.document.mistake((), f"the file expands past {limits.VALUES} values; use ranges")
-        self.check_depth(depth)
-
-    def check_depth(self, depth: int) -> None:
-        if depth > limits.DEPTH:
-            raise self.document.mistake((), _TOO_DEEP)
-
-    def note_key(self, place: Place, line: int, is_repeat: bool) -> None:
-        first = self.document.lines.setdefault(place, line)
-        if is_repeat:
-            self.mistakes.append((place, f"the key is already set on line {first}; keep one of them"))
-            self.document.lines[place] = line
-
-
-class _JsonReader(_Reader):
-    def __init__(self, document: Document, raw: bytes) -> None:
-        super().__init__(document)
-        text = raw.decode(json.detect_encoding(raw))
-        # Numbers stay as they are spelt, and an object becomes the tuple of its pairs.
-        spelt: dict[str, Any] = dict.fromkeys(("parse_int", "parse_float", "parse_constant"), str.encode)
-        self.root = json.loads(text, object_pairs_hook=tuple, **spelt)
-        # The parser tells no lines, but strings are met in the order in which they stand in the text.
-        self.lines = (
-            number
-            for number, line in enumerate(text.split("\n"), 1)
-            for _ in re.finditer(r'"(?:[^"\\]|\\.)*"', line)
-        )
-
-    def read(self, node: Any, place: Place) -> Any:
-        self.count(len(place))
-        if isinstance(node, tuple):
-            own: dict[str, Any] = {}
-            for key, value in node:
-                self.note_key((*place, key), self._line(key, place), key in own)
-                own[key] = self.read(value, (*place, key))
-            return own
-        if isinstance(node, list):
-            return [self.read(item, (*place, i)) for i, item in enumerate(node)]
-        if isinstance(node, str):
-            self._line(node, place)
-            return Quoted(node)
-        return node.decode() if isinstance(node, bytes) else None if node is None else json.dumps(node)
-
-    def _line(self, text: str, place: Place) -> int:
-        """The line of the next string."""
-        if re.search("[\ud800-\udfff]", text):
-            raise self.document.mistake(place, f"{text!a} holds half of an escaped pair; add the other half")
-        return next(self.lines)
 
 
 class _Loader(yaml.CBaseLoader):
     DEFAULT_SCALAR_TAG = ""  # which tells a plain scalar from one with !!str
 
 
-class _YamlReader(_Reader):
-    def __init__(self, document: Document, raw: bytes) -> None:
-        super().__init__(document)
-        self._survey(raw)
-        self.root = yaml.compose(raw, Loader=_Loader)
-
-    def _survey(self, raw: bytes) -> None:
-        """Note the top-level anchors, and refuse nesting that would overflow the parser's stack."""
-        depth, key, holders = 0, "", {}
-        for event in yaml.parse(raw, Loader=_Loader):
-            if isinstance(event, yaml.ScalarEvent | yaml.CollectionStartEvent) and event.anchor:
-                holders[event.anchor] = key
-            if isinstance(event, yaml.AliasEvent) and event.anchor in holders:
-                self.document.shared.add(holders[event.anchor])
-            if isinstance(event, yaml.ScalarEvent) and depth == 1:
-                key = event.value
+def _parsed(path: Path) -> yaml.Node | None:
+    """The nodes of a file, or None if it is empty."""
+    json_mistake = ""
+    try:
+        with path.open("rb") as file:
+            raw = file.read(limits.FILE_BYTES + 1)
+        if len(raw) > limits.FILE_BYTES:
+            raise StudyError(f"{path}: the file is over the limit of 1 MiB; write long lists as ranges")
+        text = raw.decode(json.detect_encoding(raw))
+        try:
+            json.loads(text, parse_int=str)
+            text = re.sub(r'("(?:[^"\\]|\\.)*")(?=(\s*:)?)|[,\t]', _as_yaml, text)
+        except json.JSONDecodeError as error:
+            if path.suffix.lower() == ".json":
+                json_mistake = f"line {error.lineno}: {error.msg}; check the brackets, quotes and commas"
+        # The parser yields its events without recursion, but deep nodes would overflow its stack.
+        depth = 0
+        for event in yaml.parse(text, _Loader):
             depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
-            self.check_depth(depth)
+            if depth > limits.DEPTH:
+                raise RecursionError
+        return yaml.compose(text, _Loader)
+    except yaml.MarkedYAMLError as error:
+        line = error.problem_mark.line + 1 if error.problem_mark else 1
+        problem = f"line {line}: {error.problem} {error.context or ''}".rstrip()
+        problem += (
+            "; check the brackets and quotes, indent with spaces, and put a plain space after each colon"
+        )
+        raise StudyError(f"{path}, {json_mistake or problem}") from None
+    except OSError as error:
+        problem = f"{error.strerror}; name a study file, or run `fastrates init`"
+    except UnicodeEncodeError as error:
+        problem = f"{error.object!a} holds half of an escaped pair; add the other half"
+    except (UnicodeDecodeError, yaml.YAMLError):
+        problem = "the file is not UTF-8 text; save it as UTF-8"
+    except RecursionError:
+        problem = _TOO_DEEP
+    raise StudyError(f"{path}: {problem}")
+
+
+def _as_yaml(token: re.Match[str]) -> str:
+    """A string, a comma or a tab of JSON, spelt so that YAML reads it alike and on the same line.
+
+    YAML escapes characters in Python's way. A key is marked with ?, since it may be long or stand apart
+    from its colon. A comma gets a space, so that it is never taken for a decimal one.
+    """
+    if not token[1]:
+        return token[0].strip() + " "
+    (text := json.loads(token[1])).encode()  # fails on half of a pair
+    escaped = text.encode("unicode_escape").decode().replace('"', r"\"")
+    return f'? "{escaped}"' if token[2] else f'"{escaped}"'
+
+
+class _Reader:
+    """Makes plain data of nodes, and notes their lines and the anchors in use in the document."""
+
+    def __init__(self, document: Document) -> None:
+        self.lines, self.shared, self.values = document.lines, document.shared, 0
+        self.first_places: dict[yaml.Node, Place] = {}
 
     def read(self, node: yaml.Node, place: Place, merges: int = 0) -> Any:
-        self.count(len(place) + merges)
-        self.document.lines.setdefault(place, _line(node))
-        tag = self._tag(node, place)
+        self.values += 1
+        if self.values > limits.VALUES:
+            raise Mistake(f"the file expands past {limits.VALUES} values; use ranges")
+        if len(place) + merges > limits.DEPTH:
+            raise Mistake(_TOO_DEEP)
+        if (first := self.first_places.setdefault(node, place)) != place:  # an alias has led here
+            self.shared.update(first[:1])
+        self.lines.setdefault(place, _line(node))
+        tag = _tag(node, place)
         if isinstance(node, yaml.ScalarNode):
-            return self._scalar(node, tag, place)
+            return _scalar(node, tag, place)
         if isinstance(node, yaml.MappingNode):
-            return self._mapping(node, place, merges)
-        if pair := _ambiguous_comma(node.value, place):
-            self.mistakes.append((place, comma_advice(pair)))
+            return self._mapping(node.value, place, merges)
+        _refuse_ambiguous_commas(node.value, place)
         items = [self.read(item, (*place, i), merges) for i, item in enumerate(node.value)]
         return tuple(items) if tag == "!!python/tuple" and "params" in place else items
 
-    def _tag(self, node: yaml.Node, place: Place) -> str:
-        if (tag := node.tag.replace(_STANDARD, "!!")) not in _TAGS[type(node)]:
-            advice = "write the plain value, or a range as {from: 0, to: 9}"
-            self.mistakes.append((place, f"the tag {tag} has no meaning here; {advice}"))
-        return tag
-
-    def _scalar(self, node: yaml.ScalarNode, tag: str, place: Place) -> str | None:
-        if tag in _TEXT_TAGS:
-            return Text(node.value)
-        if tag in _VALUE_TAGS:
-            try:
-                value = yaml.constructor.SafeConstructor().construct_object(node)
-                return None if value is None else str(value)
-            except (ValueError, LookupError):
-                self.mistakes.append((place, f"{node.value!r} is no {tag}; remove the tag"))
-        return Quoted(node.value) if node.style else None if node.value in _EMPTY else node.value
-
-    def _mapping(self, node: yaml.Node, place: Place, merges: int) -> dict[str, Any]:
+    def _mapping(self, pairs: list[Any], place: Place, merges: int) -> dict[str, Any]:
         own: dict[str, Any] = {}
         parents: list[yaml.Node] = []
-        for (_, before), (after, _) in pairwise(node.value):
+        for (_, before), (after, _) in pairwise(pairs):
             if _joined(before, after):
-                self.mistakes.append((place, comma_advice(f"{before.value},{after.value}")))
-        for key, value in node.value:
+                raise Mistake(comma_advice(f"{before.value},{after.value}"), *place)
+        for key, value in pairs:
             if not isinstance(key, yaml.ScalarNode):
-                self.mistakes.append((place, "a key must be a word; remove the extra brackets"))
-            elif key.value == "<<":
+                raise Mistake("a key must be a word; remove the extra brackets", *place)
+            if key.value == "<<" and not key.style:
                 parents += value.value if isinstance(value, yaml.SequenceNode) else [value]
-            else:
-                self._tag(key, here := (*place, key.value))
-                self.note_key(here, _line(key), key.value in own)
-                own[key.value] = self.read(value, here, merges)
+                continue
+            first = self.lines.setdefault(here := (*place, key.value), _line(key))
+            if key.value in own:
+                self.lines[here] = _line(key)
+                raise Mistake(f"the key is already set on line {first}; keep one of them", *here)
+            _tag(key, here)
+            own[key.value] = self.read(value, here, merges)
         for parent in parents:
-            if isinstance(inherited := self.read(parent, place, merges + 1), dict):
-                own = inherited | own
-            else:
-                self.mistakes.append((place, "<< can only merge a mapping; point it at one"))
+            if not isinstance(parent, yaml.MappingNode):
+                raise Mistake("<< can only merge a mapping; point it at one", *place)
+            own = self.read(parent, place, merges + 1) | own
         return own
+
+
+def _tag(node: yaml.Node, place: Place) -> str:
+    """Its tag in the short form, which must be one that has a meaning in a study."""
+    if (tag := node.tag.replace("tag:yaml.org,2002:", "!!")) not in _TAGS[type(node)]:
+        advice = "write the plain value, or a range as {from: 0, to: 9}"
+        raise Mistake(f"the tag {tag} has no meaning here; {advice}", *place)
+    return tag
+
+
+def _scalar(node: yaml.ScalarNode, tag: str, place: Place) -> str | None:
+    if tag in _TEXT_TAGS:
+        return Text(node.value)
+    if tag not in _VALUE_TAGS:
+        return Quoted(node.value) if node.style else None if node.value in _EMPTY else node.value
+    try:
+        value = yaml.constructor.SafeConstructor().construct_object(node)
+    except (ValueError, LookupError):
+        raise Mistake(f"{node.value!r} is no {tag}; remove the tag", *place) from None
+    return None if value is None else str(value)
 
 
 def _line(node: yaml.Node) -> int:
@@ -256,7 +220,7 @@ def _joined(left: yaml.Node, right: yaml.Node) -> bool:
     return plain and _gap(left, right) == 1 and left.value[-1:].isdigit() and right.value[:1].isdigit()
 
 
-def _ambiguous_comma(items: list[yaml.Node], place: Place) -> str | None:
+def _refuse_ambiguous_commas(items: list[yaml.Node], place: Place) -> None:
     """Two whole numbers of a list that may be one, with a decimal comma or a comma after its thousands.
 
     It takes a leading zero, as in `1,000`, or two of three signs: the pair looks like one value of its key,
@@ -271,5 +235,4 @@ def _ambiguous_comma(items: list[yaml.Node], place: Place) -> str | None:
     for pair in pairs:
         signs = bool(re.fullmatch(looks, pair)) + spaced + (not rising)
         if re.fullmatch(r".*,0\d+", pair) or (signs >= 2 and "." not in pair):
-            return pair
-    return None
+            raise Mistake(comma_advice(pair), *place)

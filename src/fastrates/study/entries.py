@@ -1,21 +1,17 @@
 """The entries of a study: its families, its loss, its metrics, its estimators and its samples' settings."""
 
 import dataclasses
-import operator
 import os
 from collections.abc import Iterable
 from dataclasses import replace
 from difflib import get_close_matches
-from functools import cache, cached_property, reduce
+from functools import cache, cached_property
 from pathlib import Path, PurePath
 from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import (
     Field,
-    PlainSerializer,
-    PlainValidator,
     TypeAdapter,
-    ValidationInfo,
     create_model,
 )
 
@@ -68,7 +64,7 @@ class NamedEntry(Entry[T]):
         elif (name := keyword(name)) not in self.built_in:
             advice = suggestion(name, self.built_in)
             raise ValueError(f"{reference} is neither built in nor a file.py:Class; {advice}")
-        super().__init__(written | {"name": name})
+        super().__init__(written | {"name": name}, context)
         self.name = str(name)
         self._context = context | {"code": self.code}
 
@@ -120,6 +116,8 @@ def _loss_settings(name: str) -> type[Settings]:
 class LossEntry(Entry[Problem]):
     """The name of a loss, or a mapping of settings, whose keys tell which loss it is."""
 
+    spellings = tuple(map(_loss_settings, LOSSES))
+
     def _validate(self, written: Any) -> tuple[Problem, Any]:
         if is_mapping := isinstance(written, dict):
             name = max(LOSSES, key=lambda name: _likeness(written, _loss_settings(name).model_fields))
@@ -149,7 +147,7 @@ class MetricSettings(Settings):
 
 
 class MetricEntry(NamedEntry[MetricSettings]):
-    built_in, method = METRICS, "__call__"
+    built_in, method, spellings = METRICS, "__call__", [MetricSettings]
 
     def __init__(self, value: Any, context: dict[str, Any]) -> None:
         super().__init__(value, context)
@@ -168,7 +166,7 @@ def further_metrics(entries: tuple[MetricEntry, ...]) -> tuple[MetricEntry, ...]
 
 
 class FamilyEntry(NamedEntry[dict[str, Any]]):
-    built_in, method = FAMILIES, "sample_x"
+    built_in, method, spellings = FAMILIES, "sample_x", [OwnFamilySettings, *map(_family_settings, FAMILIES)]
 
     @property
     def kind(self) -> type[Family]:
@@ -205,7 +203,7 @@ class FamilyEntry(NamedEntry[dict[str, Any]]):
 
 
 class EstimatorEntry(NamedEntry[Estimator]):
-    built_in, method = ESTIMATORS, "fit"
+    built_in, method, spellings = ESTIMATORS, "fit", [OwnEstimator, *ESTIMATORS.values()]
 
     def __init__(self, value: Any, context: dict[str, Any]) -> None:
         super().__init__(value, context)
@@ -231,66 +229,29 @@ def label_live_objects(entries: tuple[EstimatorEntry, ...]) -> tuple[EstimatorEn
     return entries
 
 
-@cache
-def _adapter(kind: Any) -> TypeAdapter[Any]:
-    return TypeAdapter(kind)
-
-
-_CHANCES = tuple[Annotated[Number, Field(ge=0, le=1)], ...]
-_AMOUNT = Annotated[Number, Field(ge=0, le=limits.SAMPLE_SIZE)]
+_CHANCES = TypeAdapter(tuple[Annotated[Number, Field(ge=0, le=1)], ...])
+_AMOUNT: TypeAdapter[float] = TypeAdapter(Annotated[Number, Field(ge=0, le=limits.SAMPLE_SIZE)])
 
 
 class NoiseEntry(Entry[tuple[float, float]]):
     """The chance that a label is flipped: one for all classes, or a list with that of class 0 first."""
 
-    def __init__(self, value: Any) -> None:
+    spellings = float, str, list[float | str]
+
+    def __init__(self, value: Any, context: dict[str, Any]) -> None:
         if isinstance(value, dict) or len(listed(value)) not in (1, 2):
             raise ValueError("give one probability, or those of class 0 and class 1, as in [0.1, 0.3]")
-        super().__init__(listed(value))
+        super().__init__(listed(value), context)
 
     def _validate(self, written: Any) -> tuple[tuple[float, float], Any]:
-        chances = _adapter(_CHANCES).validate_python(written)
+        chances = _CHANCES.validate_python(written)
         return (chances[0], chances[-1]), chances
 
 
 class AmountEntry(Entry[float]):
     """A number that is not negative, such as a size or a standard deviation."""
 
+    spellings = (float,)
+
     def _validate(self, written: Any) -> tuple[float, float]:
-        return (amount := _adapter(_AMOUNT).validate_python(written)), amount
-
-
-def _named(kind: type[NamedEntry[Any]], models: list[Any]) -> PlainValidator:
-    def validate(value: Any, info: ValidationInfo) -> NamedEntry[Any]:
-        return kind(value, info.context or {})
-
-    return PlainValidator(validate, json_schema_input_type=reduce(operator.or_, models) | str)
-
-
-_RESOLVED = PlainSerializer(operator.attrgetter("resolved"), return_type=Any)
-
-AnyFamily = Annotated[
-    FamilyEntry, _named(FamilyEntry, [OwnFamilySettings, *map(_family_settings, FAMILIES)]), _RESOLVED
-]
-AnyEstimator = Annotated[
-    EstimatorEntry, _named(EstimatorEntry, [OwnEstimator, *ESTIMATORS.values()]), _RESOLVED
-]
-Loss = Annotated[
-    LossEntry,
-    PlainValidator(
-        lambda value: LossEntry(value),
-        json_schema_input_type=reduce(operator.or_, map(_loss_settings, LOSSES)) | str,
-    ),
-    _RESOLVED,
-]
-AnyMetric = Annotated[MetricEntry, _named(MetricEntry, [MetricSettings]), _RESOLVED]
-Amount = Annotated[
-    AmountEntry,
-    PlainValidator(lambda value: AmountEntry(value), json_schema_input_type=float | str),
-    _RESOLVED,
-]
-LabelNoise = Annotated[
-    NoiseEntry,
-    PlainValidator(lambda value: NoiseEntry(value), json_schema_input_type=float | str | list[float | str]),
-    _RESOLVED,
-]
+        return (amount := _AMOUNT.validate_python(written)), amount

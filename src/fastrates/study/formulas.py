@@ -6,36 +6,45 @@ an estimator declares plain numbers with their limits, and never meets a formula
 
 import re
 from abc import ABC, abstractmethod
-from typing import Any, Generic, TypeVar
+from typing import Annotated, Any, ClassVar, Generic, TypeVar, Union
 
-from pydantic import ValidationError
+from pydantic import GetCoreSchemaHandler, PlainSerializer, PlainValidator, ValidationError
 
 from fastrates.arithmetic import Values
 from fastrates.estimators.params import literal
 from fastrates.study.cell import Cell
-from fastrates.study.document import Place
-from fastrates.study.mistakes import explain
+from fastrates.study.mistakes import explained
 from fastrates.typed import Scope, Settings, bound
 
 T = TypeVar("T")
 
 
-class EntryMistake(ValueError):
-    """A mistake at a place within an entry."""
-
-    def __init__(self, place: Place, problem: str) -> None:
-        super().__init__(problem)
-        self.place = place
-
-
 class Entry(ABC, Generic[T]):
-    def __init__(self, written: Any) -> None:
+    """A key of a model takes one by naming its class as its type.
+
+    Parameters
+    ----------
+    written : object
+        What the user wrote.
+    context : dict
+        What `model.validate` knows of the whole file.
+    """
+
+    spellings: ClassVar[Any]
+    """The types in which the JSON schema allows it to be written, besides text."""
+
+    def __init__(self, written: Any, context: dict[str, Any]) -> None:
         self.written = written
         self.names: tuple[str, ...] = ()
         """The names in its formulas. Like `resolved`, they are known after the first call of `at`."""
         self.resolved: Any = None
         """Plain data with every default spelt out, and the formulas as they were written."""
         self._results: dict[tuple[Any, ...], T] = {}
+
+    @classmethod
+    def __get_pydantic_core_schema__(cls, _: Any, handler: GetCoreSchemaHandler) -> Any:
+        read = PlainValidator(lambda value, info: cls(value, info.context), Union[*cls.spellings, str])
+        return handler(Annotated[Any, read, PlainSerializer(lambda entry: entry.resolved)])
 
     @abstractmethod
     def _validate(self, written: Any) -> tuple[T, Any]:
@@ -48,9 +57,8 @@ class Entry(ABC, Generic[T]):
             try:
                 result, settings = self._validate(_with_words(self.written, scope))
             except ValidationError as error:
-                place, problem = explain(error)
-                where = Cell((name, value) for name, value in values.items() if name in scope.names)
-                raise EntryMistake(place, f"at {where}, {problem}" if where else problem) from None
+                where = Cell(values).without(*values.keys() - scope.names)
+                raise explained(error, f"at {where}, " if where else "") from None
         if not self._results:
             self.names = tuple(name for name in values if name in scope.names)
             plain = settings.model_dump(exclude_none=True) if isinstance(settings, Settings) else settings
@@ -84,8 +92,11 @@ def _with_formulas(plain: Any, written: Any, formulas: set[str]) -> Any:
     if not _holds(written, formulas):
         return plain
     if isinstance(plain, dict) and isinstance(written, dict):
-        inner = {key: written[key] for key in written if _holds(written[key], formulas)}
-        return plain | {key: _with_formulas(plain.get(key), inner[key], formulas) for key in inner}
+        return plain | {
+            key: _with_formulas(plain.get(key), item, formulas)
+            for key, item in written.items()
+            if _holds(item, formulas)
+        }
     if isinstance(plain, list | tuple) and isinstance(written, list | tuple) and len(plain) == len(written):
         return [_with_formulas(*pair, formulas) for pair in zip(plain, written, strict=True)]
     return written

@@ -8,6 +8,7 @@ from fastrates.errors import StudyError
 from fastrates.study.document import Document, read_document
 from fastrates.study.expansion import expand
 from fastrates.study.grid import Grid, Row
+from fastrates.study.mistakes import Mistake
 from fastrates.study.model import StudyFile, validate
 
 
@@ -30,7 +31,7 @@ class Project:
         return [row for grid in self.grids for row in grid.rows]
 
     def mistake(self, row: Row, key: str, problem: str) -> StudyError:
-        return self.document.mistake(("studies", row.place[0], key, row.place[1]), problem)
+        return self.document.mistake(problem, "studies", row.place[0], key, row.place[1])
 
 
 def load_project(
@@ -43,5 +44,8 @@ def load_project(
     document = Document(source, {}) if file is None else read_document(Path(file))
     if overrides and isinstance(document.data, dict):
         document.data |= overrides
-    settings = validate(document, Path(file or "").parent, typed=file is not None)
-    return Project(document, settings, expand(settings, document), str(file or ""))
+    try:
+        settings = validate(document, Path(file or "").parent, typed=file is not None)
+        return Project(document, settings, list(expand(settings)), str(file or ""))
+    except Mistake as error:
+        raise document.mistake(error, *error.place) from None

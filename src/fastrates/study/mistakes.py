@@ -1,10 +1,12 @@
-"""Pydantic's findings, as a place in the study file and a remedy."""
+"""A mistake as a place in the study file and a remedy, and pydantic's findings in that form."""
 
 from pydantic import ValidationError
 
-from fastrates.study.document import Place
+Place = tuple[str | int, ...]
+"""The keys and positions that lead to a value."""
 
 _REMEDIES = {
+    "value_error": "{error}",
     "missing": "the key is missing; add it",
     "too_short": "the list is empty; give at least one value",
     "too_long": "the list is too long; give at most {max_length} values",
@@ -23,13 +25,23 @@ _REMEDIES = {
 }
 
 
-def explain(failure: ValidationError) -> tuple[Place, str]:
+class Mistake(ValueError):
+    """What is wrong and how to mend it, at a place within the part that was being checked.
+
+    Each caller that checks a larger part puts that part's place in front. `Document.mistake` adds the line.
+    """
+
+    def __init__(self, problem: str, *place: str | int) -> None:
+        super().__init__(problem)
+        self.place = place
+
+
+def explained(failure: ValidationError, prefix: str = "") -> Mistake:
+    """The first of pydantic's findings, with its remedy after the prefix."""
     error = failure.errors()[0]
-    place = tuple(part for part in error["loc"] if part != "[key]")
+    place = [part for part in error["loc"] if part != "[key]"]
     context = error.get("ctx", {})
     if error["type"] == "unknown_key":
-        return (*place, context["key"]), error["msg"]
-    if error["type"] == "value_error":
-        return place, str(context["error"])
+        place.append(context["key"])
     remedy = _REMEDIES.get(error["type"], "").format(input=error["input"], **context)
-    return place, remedy or error["msg"]
+    return Mistake(prefix + (remedy or error["msg"]), *place)

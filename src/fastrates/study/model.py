@@ -19,20 +19,19 @@ from fastrates.problems.zero_one import ZERO_ONE
 from fastrates.study import limits
 from fastrates.study.axes import Alphas, Betas, Dimensions, SampleSizes, Seeds, SweptValues
 from fastrates.study.cell import Cell
-from fastrates.study.document import Document, Place
+from fastrates.study.document import Document
 from fastrates.study.entries import (
-    Amount,
-    AnyEstimator,
-    AnyFamily,
-    AnyMetric,
+    AmountEntry,
+    EstimatorEntry,
     FamilyEntry,
-    LabelNoise,
-    Loss,
+    LossEntry,
+    MetricEntry,
+    NoiseEntry,
     further_metrics,
     label_live_objects,
 )
 from fastrates.study.formulas import Entry
-from fastrates.study.mistakes import explain
+from fastrates.study.mistakes import Mistake, Place, explained
 from fastrates.study.names import SampleName, SweptName, caseless
 from fastrates.typed import Number, Settings, Whole, keyword, listed
 
@@ -67,11 +66,11 @@ Precision = Annotated[
 class TrainingSettings(Settings):
     """How a sample differs from n points of the distribution that measures the risk."""
 
-    n: Amount | None = None
+    n: AmountEntry | None = None
     """Its size, rounded to a whole number. It is a formula, `n` by default, and may be 0."""
-    family: AnyFamily | None = None
+    family: FamilyEntry | None = None
     """Another family to draw it from, with the study's α, β and d."""
-    label_noise: LabelNoise | None = None
+    label_noise: NoiseEntry | None = None
     """The chance that a label is flipped, or a list of two: that in class 0 and that in class 1. With more
     classes, a flipped label is any other with equal chances.
     """
@@ -87,7 +86,7 @@ class SampleSettings(TrainingSettings):
 class Study(Settings):
     name: Name
     """Required, and unique in the file whatever its case. It names the study's folder."""
-    family: AnyFamily
+    family: FamilyEntry
     """Required. The distribution that measures the risk: a name, or a mapping with `name` and settings."""
     alpha: Alphas = ()
     """The margin exponent, or `inf`. This key and the next four take one value or a list. Some families
@@ -103,15 +102,15 @@ class Study(Settings):
     """Each seed is an independent block of replicates. The default is 0, and `{from, to}` gives a range."""
     sweep: dict[SweptName, SweptValues] = Field(default_factory=dict, max_length=limits.SWEPT_NAMES)
     """Further axes, under names of your choice."""
-    loss: Loss | None = None
+    loss: LossEntry | None = None
     """What a mistake costs. The default is `zero_one`."""
-    noise: Amount | None = None
+    noise: AmountEntry | None = None
     """With `loss: squared`, the σ for which Y = η(X) + σ·N(0, 1). Without it or `sample_y`, Y is a label."""
     metrics: Annotated[
-        tuple[AnyMetric, ...] | None,
+        tuple[MetricEntry, ...] | None,
         Field(max_length=limits.METRICS),
         BeforeValidator(
-            lambda value: listed(value or ()), json_schema_input_type=list[AnyMetric] | AnyMetric
+            lambda value: listed(value or ()), json_schema_input_type=list[MetricEntry] | MetricEntry
         ),
         AfterValidator(further_metrics),
     ] = None
@@ -148,9 +147,9 @@ class Study(Settings):
     default is one point, on the decision boundary if that is fixed.
     """
     estimators: Annotated[
-        tuple[AnyEstimator, ...],
+        tuple[EstimatorEntry, ...],
         Field(min_length=1),
-        BeforeValidator(listed, json_schema_input_type=list[AnyEstimator] | AnyEstimator),
+        BeforeValidator(listed, json_schema_input_type=list[EstimatorEntry] | EstimatorEntry),
         AfterValidator(label_live_objects),
     ] = Field(default=["local_polynomial"], validate_default=True)
     """A list of names, or of mappings with `name` and settings. The default is `local_polynomial`."""
@@ -256,24 +255,24 @@ def validate(document: Document, folder: Path, typed: bool) -> StudyFile:
     Files of the user's are looked for in `folder`. `typed` says that the values are text from a file.
     """
     if not isinstance(document.data, dict):
-        raise document.mistake((), "there are no studies; start the file with `studies:` and list them")
+        raise Mistake("there are no studies; start the file with `studies:` and list them")
     # A key that only holds what the studies share is not a setting.
-    holders = document.shared - set(StudyFile.model_fields)
-    data = {key: value for key, value in document.data.items() if key not in holders | {"$schema"}}
+    holders = document.shared - set(StudyFile.model_fields) | {"$schema"}
+    data = {key: value for key, value in document.data.items() if key not in holders}
     context = {"folder": folder, "typed": typed, "run": os.urandom(8).hex(), "places": {}}
     try:
         file = StudyFile.model_validate(data, context=context)
     except ValidationError as error:
-        raise document.mistake(*explain(error)) from None
-
-    refuse_repeats(document, {("studies", i, "name"): s.name for i, s in enumerate(file.studies)}, "name")
+        raise explained(error) from None
+    # Study names become folders, and many file systems ignore case.
+    refuse_repeats({("studies", i, "name"): s.name for i, s in enumerate(file.studies)}, "name", caseless)
     return file
 
 
-def refuse_repeats(document: Document, names: dict[Any, str], noun: str) -> None:
+def refuse_repeats(names: dict[Place, str], noun: str, spelling: Callable[[str], str] = str) -> None:
+    """Two names are the same if they have the same `spelling`."""
     seen = set()
     for place, name in names.items():
-        # Study names become folders, and many file systems ignore case.
-        if (spelling := caseless(name) if noun == "name" else name) in seen:
-            raise document.mistake(place, f'the {noun} "{name}" is used twice; give each its own {noun}')
-        seen.add(spelling)
+        if spelling(name) in seen:
+            raise Mistake(f'the {noun} "{name}" is used twice; give each its own {noun}', *place)
+        seen.add(spelling(name))
