@@ -22,8 +22,8 @@ def swept_groups(view: StudyView) -> list[Group]:
 
 def sweep(axes: Axes, group: Group) -> None:
     """Draw the mean against the swept value for several sizes, with the oracle's choice at each."""
-    name, sizes = group.along, group.curves[0].series["n"]
-    swept = {curve.cell[name]: curve.means for curve in group.curves if name in curve.cell}
+    name, sizes = group.along, group.curves[0]["n"]
+    swept = {curve.cell[name]: curve.metric_means for curve in group.curves if name in curve.cell}
     if are_words := isinstance(next(iter(swept)), str):
         words = group.view.study["sweep"][name]
         swept = {words.index(word): means for word, means in swept.items()}
@@ -39,7 +39,7 @@ def sweep(axes: Axes, group: Group) -> None:
         draw_means(axes, x, Means(*means[:, :, i].T), value_style(shown, i) | {"label": f"n = {sizes[i]:,}"})
     for curve in group.curves:
         if curve.oracle == name:
-            axes.plot(curve.series["oracle_choice"][shown], curve.means.value[shown], **group.style(curve))
+            axes.plot(curve["oracle_choice"][shown], curve.metric_means.value[shown], **group.style(curve))
 
 
 def ratio_groups(view: StudyView, swept: bool = False) -> list[Group]:

@@ -19,7 +19,7 @@ MOST_FITS = 4
 
 def measured_groups(view: StudyView, along: str = "") -> list[Group]:
     """The panels of the curves that have any result."""
-    return grouped(view, (curve for curve in view.curves if curve.means.count.any()), along)
+    return grouped(view, (curve for curve in view.curves if curve.metric_means.count.any()), along)
 
 
 def metric_groups(view: StudyView) -> list[Group]:
@@ -35,11 +35,11 @@ def predicted_groups(view: StudyView) -> list[Group]:
 
 def sloped_groups(view: StudyView) -> list[Group]:
     """The panels of the curves that have an interval at two sizes or more."""
-    return grouped(view, (curve for curve in view.curves if np.isfinite(curve.means.low).sum() > 1))
+    return grouped(view, (curve for curve in view.curves if np.isfinite(curve.metric_means.low).sum() > 1))
 
 
 def _is_predicted(curve: Curve) -> bool:
-    return curve.view.metric == "excess_risk" and (curve.series["predicted_risk"] > 0).sum() > 1
+    return curve.view.metric == "excess_risk" and (curve["predicted_risk"] > 0).sum() > 1
 
 
 def _positive(values: Floats) -> Floats:
@@ -99,9 +99,8 @@ def _theory_of(curve: Curve) -> tuple[float, str] | None:
 
 def _prediction_of(curve: Curve) -> Floats:
     """The sizes and the predicted risks as two rows, through the measured sizes and far beyond them."""
-    series = curve.series
-    far = np.array([series["n_far"], series["extrapolated_risk"]])
-    return _positive(np.c_[[series.n, series["predicted_risk"]], far[:, far[0] > 2 * series.n[-1]]])
+    far = np.array([curve["n_far"], curve["extrapolated_risk"]])
+    return _positive(np.c_[[curve.n, curve["predicted_risk"]], far[:, far[0] > 2 * curve.n[-1]]])
 
 
 def _draw_prediction(axes: Axes, points: Any, style: Style) -> None:
@@ -125,18 +124,17 @@ def _is_detailed(group: Group, curve: Curve) -> bool:
 
 def risk(axes: Axes, group: Group) -> None:
     """Draw the means beside their fits, and beside the theory's slopes or else the floor and chance."""
-    signed = any((curve.means.low < 0).any() for curve in group.curves)
+    signed = any((curve.metric_means.low < 0).any() for curve in group.curves)
     axes.set(yscale="linear" if signed else "log", ylabel=metric_name(group.view.metric))
     for curve, shift in size_axis(axes, group):
-        draw_means(axes, curve.n + shift, curve.means, style := group.style(curve))
+        draw_means(axes, curve.n + shift, curve.metric_means, style := group.style(curve))
         if _is_detailed(group, curve):
             _draw_fit(axes, curve, group.name(curve), style)
-    series = curve.series
-    if series.landmarks and group.view.metric == "excess_risk":
-        for (name, values), fmt in zip(series.landmarks.items(), ("k_--", "k_-."), strict=True):
-            axes.plot(series.n, values, fmt, label=name, markersize=0 if len(values) > 1 else 100)
-    elif len(series.n) > 1:
-        _draw_theories(axes, group, lambda curve: np.array([series.n, curve.means.value]))
+    if curve.landmarks and group.view.metric == "excess_risk":
+        for (name, values), fmt in zip(curve.landmarks.items(), ("k_--", "k_-."), strict=True):
+            axes.plot(curve.n, values, fmt, label=name, markersize=0 if len(values) > 1 else 100)
+    elif len(curve.n) > 1:
+        _draw_theories(axes, group, lambda curve: np.array([curve.n, curve.metric_means.value]))
 
 
 def _draw_fit(axes: Axes, curve: Curve, name: str, style: Style) -> None:
@@ -144,7 +142,7 @@ def _draw_fit(axes: Axes, curve: Curve, name: str, style: Style) -> None:
     record, n, thin = curve.rate, curve.n, {"color": style["color"], "linewidth": 0.6, "gid": KEY}
     if np.isfinite(rate := record["rate"]):
         used = (record["n_min"] <= n) & (n <= record["n_max"])
-        x, logs = n[used], np.log(_positive(curve.means.value[used]))
+        x, logs = n[used], np.log(_positive(curve.metric_means.value[used]))
         if record["model"] == "exponential":
             fit = f"c = {rate_text(record, 'rate')}: exp(−cn) measured"
         else:
@@ -157,14 +155,14 @@ def _draw_fit(axes: Axes, curve: Curve, name: str, style: Style) -> None:
     if record["limit"] > 0:
         axes.axhline(record["limit"], label=f"{risk_limit(record)}: limit of {name}", **thin)
     if _is_predicted(curve):
-        _draw_prediction(axes, (n, _positive(curve.series["predicted_risk"])), style)
+        _draw_prediction(axes, (n, _positive(curve["predicted_risk"])), style)
 
 
 def prediction(axes: Axes, group: Group) -> None:
     """Draw the means, with their predicted curves on to the largest n and the theory's slopes."""
     axes.set(xscale="log", yscale="log", xlabel="sample size n", ylabel="excess risk", title=group.title)
     for curve in group.curves:
-        draw_means(axes, curve.n, curve.means, style := group.style(curve))
+        draw_means(axes, curve.n, curve.metric_means, style := group.style(curve))
         _draw_prediction(axes, _prediction_of(curve), style)
     _draw_theories(axes, group, _prediction_of)
 
@@ -173,8 +171,8 @@ def local_slopes(axes: Axes, group: Group) -> None:
     """Draw the exponent between neighbouring sizes with its whole interval, and the theory's."""
     axes.set(xscale="log", xlabel="sample size n", ylabel="local exponent", title=group.title)
     for curve in group.curves:
-        known, style = np.isfinite(curve.means.low), group.style(curve)
-        slope, low, high = curve.series.slopes(group.view.metric)[:, known][:, 1:]
+        known, style = np.isfinite(curve.metric_means.low), group.style(curve)
+        slope, low, high = curve.slopes(group.view.metric)[:, known][:, 1:]
         axes.plot(x := midpoints(curve.n[known]), slope, **style)
         axes.vlines(x, low, high, color=style["color"], linewidth=0.7)
         if _is_predicted(curve) and _is_detailed(group, curve):

@@ -22,40 +22,40 @@ def concentrated(view: StudyView) -> list[tuple[Curve, int]]:
     return [
         (curve, point)
         for curve in view.curves
-        if theorem_applies(curve.series) and curve.means.count.max() >= 4 * FEWEST_BEYOND
-        for point in range(len(curve.series["point"]))
+        if theorem_applies(curve) and curve.metric_means.count.max() >= 4 * FEWEST_BEYOND
+        for point in range(len(curve["point"]))
     ]
 
 
 def concentration(axes: Axes, item: tuple[Curve, int]) -> None:
     """Draw the tail of η̂ − η at one point for several sizes, and the bound that is fitted to them all."""
     curve, point = item
-    series, title = curve.series, curve.title()
-    errors, shown = scaled_errors(series, point), some_of(range(len(series.n)), 6)
+    title = curve.title()
+    errors, shown = scaled_errors(curve, point), some_of(range(len(curve.n)), 6)
     for i in shown:
-        axes.plot(*tail(errors[i]), label=f"n = {series['n'][i]:,}", markevery=6, **value_style(shown, i))
-    c1, c2 = series["concentration_c1"][point], series["concentration_c2"][point]
+        axes.plot(*tail(errors[i]), label=f"n = {curve['n'][i]:,}", markevery=6, **value_style(shown, i))
+    c1, c2 = curve["concentration_c1"][point], curve["concentration_c2"][point]
     ends = np.array([0, axes.dataLim.x1])
     label = f"C₁ exp(−C₂ aₙδ²), C₁ = {c1:.2g}, C₂ = {c2:.2g}" if c2 > 0 else "no common constants"
     axes.plot(ends, c1 * np.exp(-c2 * ends), "k--", label=label, gid=KEY)
-    title += f", point {series['point'][point]}" * (len(series["point"]) > 1)
+    title += f", point {curve['point'][point]}" * (len(curve["point"]) > 1)
     axes.set(yscale="log", xlabel="aₙδ²", ylabel="P(|η̂ − η| ≥ δ)", title=title)
 
 
 def peeled(view: StudyView) -> list[Curve]:
     """The curves with a risk in several shells and at several sizes."""
-    return [c for c in bounded(view) if all(len(set(at)) > 1 for at in np.nonzero(c.series.shells > 0))]
+    return [c for c in bounded(view) if all(len(set(at)) > 1 for at in np.nonzero(c.shells > 0))]
 
 
 def peeling(axes: Axes, curve: Curve) -> None:
     """Shade each dyadic shell by its share of the excess risk, and draw the centre of that risk."""
-    series, risks = curve.series, np.nan_to_num(curve.series.shells)
+    risks = np.nan_to_num(curve.shells)
     seen = risks.any(axis=1)
-    n, shares = series.n[seen], risks[seen] / risks[seen].sum(axis=1, keepdims=True)
-    edges = 0.5 ** (np.r_[series["shell"], series["shell"][-1] + 1] + 1.0)
+    n, shares = curve.n[seen], risks[seen] / risks[seen].sum(axis=1, keepdims=True)
+    edges = 0.5 ** (np.r_[curve["shell"], curve["shell"][-1] + 1] + 1.0)
     columns = midpoints(np.r_[n[0] ** 2 / n[1], n, n[-1] ** 2 / n[-2]])
     axes.pcolormesh(columns, edges, shares.T, cmap="Greys", vmin=0, vmax=0.9)
-    centre, a_n = np.exp(shares @ np.log(midpoints(edges))), series["a_n"][seen]
+    centre, a_n = np.exp(shares @ np.log(midpoints(edges))), curve["a_n"][seen]
     axes.plot(n, centre, label="centre of the excess risk", **nth_style(1))
     if np.isfinite(a_n).all():
         axes.plot(n, centre[-1] * np.sqrt(a_n[-1] / a_n), "--", label="slope of 1/√aₙ", color=COLOURS[0])
@@ -67,17 +67,16 @@ def peeling(axes: Axes, curve: Curve) -> None:
 def bounded(view: StudyView) -> list[Curve]:
     """The curves with a positive mean at some size, on two classes with the loss of the proof."""
     return [
-        c for c in view.curves if (c.means.value > 0).any() and (c.series.mean("margin_bound") >= 0).any()
+        c for c in view.curves if (c.metric_means.value > 0).any() and (c.mean("margin_bound") >= 0).any()
     ]
 
 
 def inequalities(axes: Axes, curve: Curve) -> None:
     """Draw the mean excess risk between the means of its bounds."""
-    series = curve.series
     for i, (name, label) in enumerate({"excess_risk": "excess risk", **_BOUNDS}.items()):
-        mean = series.means(name).value if name in curve.rates else series.mean(name)
+        mean = curve.means(name).value if name in curve.rates else curve.mean(name)
         if (mean > 0).any():
-            axes.plot(series.n[mean > 0], mean[mean > 0], "--" if i else "-", label=label, **nth_style(i - 1))
+            axes.plot(curve.n[mean > 0], mean[mean > 0], "--" if i else "-", label=label, **nth_style(i - 1))
     _label(axes, curve, "mean")
 
 

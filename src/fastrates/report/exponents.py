@@ -106,9 +106,7 @@ def planes(view: StudyView) -> list[list[Curve]]:
     for curve in () if view.loss else view.curves:
         if np.isfinite([curve.cell.get(name, np.nan) for name in ("alpha", "beta")]).all():
             found[curve.label, curve.cell.without("alpha", "beta")].append(curve)
-    return [
-        plane for plane in found.values() if plane[1:] and not all(curve.series.skipped for curve in plane)
-    ]
+    return [plane for plane in found.values() if plane[1:] and not all(curve.skipped for curve in plane)]
 
 
 def regimes(axes: Axes, plane: list[Curve]) -> None:

@@ -40,9 +40,9 @@ def findings(view: StudyView) -> Iterator[str]:
         yield "These results are partial: some jobs have not finished."
     if failed := sum(curve.rate["failed"] for curve in curves if not curve.oracle):
         yield f"{failed:,} replicate{'s' * (failed > 1)} failed, and the means rest on the others."
-    if warned := [curve.name for curve in curves if curve.series["warnings"].any()]:
+    if warned := [curve.name for curve in curves if curve["warnings"].any()]:
         yield f"There were warnings from {listed(warned)}."
-    if skipped := {curve.cell for curve in view.curves if curve.series.skipped}:
+    if skipped := {curve.cell for curve in view.curves if curve.skipped}:
         yield f"The family has no member in {len(skipped):,} of the cells."
     if len(curves) > MOST_CURVES:
         counts = Counter(curve.rate["verdict"] for curve in curves)
@@ -62,7 +62,7 @@ def _notable(curves: list[Curve]) -> list[Curve]:
         c for c in curves if c.oracle or (c.entry.get("name") not in ESTIMATORS and "oracle" not in c.entry)
     ]
     against = [c for c in curves if c.rate["verdict"] in ("levels_off", "slower") and c not in own]
-    return sorted(own, key=lambda curve: curve.series.at[1:]) + against
+    return sorted(own, key=lambda curve: curve.at[1:]) + against
 
 
 def _risk_of(curve: Curve) -> str:
@@ -71,14 +71,14 @@ def _risk_of(curve: Curve) -> str:
 
 
 def _of_curve(curve: Curve) -> str:
-    record, means, risk = curve.rate, curve.means, f"The {_risk_of(curve)}"
+    record, means, risk = curve.rate, curve.metric_means, f"The {_risk_of(curve)}"
     if record["verdict"] == "levels_off":
         return f"{risk} {'does not tend to zero' if record['scope'] == 'limit' else 'stops falling'}."
     if not means.count.any():
         return f"{risk} has no results."
     if isnan(record["rate"]):
         i = means.count.nonzero()[0][-1]
-        return f"{risk} is {measured(means.value[i], means.error[i])} at n = {curve.series['n'][i]:,}."
+        return f"{risk} is {measured(means.value[i], means.error[i])} at n = {curve['n'][i]:,}."
     value = "{} (95% interval {} to {})".format(*rate_texts(record))
     if record["model"] == "exponential":
         fit, theory = f"fits exp(−cn) with c = {value}", "an exponential rate"

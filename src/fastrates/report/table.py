@@ -36,6 +36,9 @@ class Table:
     ----------
     definitions : dict
         A sentence about each of some columns. Only those of the columns that remain are shown.
+    **phrases : str
+        If a column of this name has just one text, that goes into the `{}` of the phrase, and the phrase
+        ends the title in place of the column.
 
     Attributes
     ----------
@@ -49,44 +52,29 @@ class Table:
         Each different note of the lines, with its number.
     """
 
-    def __init__(self, view: StudyView, name: str, lines: list[Line], definitions: Record) -> None:
+    def __init__(
+        self, view: StudyView, name: str, lines: list[Line], definitions: Record, **phrases: str
+    ) -> None:
         self.view, self.name, self.lines, self.extent = view, name, lines, ""
         self.keys, values, _ = lines[0] if lines else Line({}, {}, [])
-        self.columns = list(filter(self.distinct, values))
+        self.columns = []
+        for column in values:
+            texts = {line.values[column] for line in lines} - {MISSING}
+            if len(texts) == 1 and column in phrases:
+                self.extent += phrases[column].format(*texts)
+            elif texts:
+                self.columns.append(column)
+        self.title = f"{name}: {view.setting}{' (partial results)' * view.partial}{self.extent}"
+        self.headings = [*self.keys, *self.columns]
+        flush_left = *_FLUSH_LEFT, *map(metric_name, view.further_metrics)
+        self.alignment = ["left" if heading in flush_left else "right" for heading in self.headings]
         self.terms = [text for column, text in definitions.items() if column in self.columns]
         notes = dict.fromkeys(note for line in lines for note in line.notes)
         self.footnotes = {note: number for number, note in enumerate(notes, 1)}
 
-    @property
-    def title(self) -> str:
-        return f"{self.name}: {self.view.setting}{' (partial results)' * self.view.partial}{self.extent}"
-
-    @property
-    def headings(self) -> list[str]:
-        return [*self.keys, *self.columns]
-
-    @property
-    def alignment(self) -> list[str]:
-        flush_left = *_FLUSH_LEFT, *map(metric_name, self.view.further_metrics)
-        return ["left" if name in flush_left else "right" for name in self.headings]
-
     def cells(self, line: Line) -> list[str]:
         """The texts of a line under the headings."""
         return [*line.keys.values(), *(line.values[name] for name in self.columns)]
-
-    def distinct(self, column: str) -> set[str]:
-        """The different texts in a column of values, whether or not it is shown."""
-        return {line.values[column] for line in self.lines} - {MISSING}
-
-    def hide(self, *columns: str) -> None:
-        """Leave out these columns of values."""
-        self.columns = [name for name in self.columns if name not in columns]
-
-    def move_to_title(self, column: str, phrase: str) -> None:
-        """If a column has just one text, put it in the `{}` of this phrase, and end the title with that."""
-        if len(texts := self.distinct(column)) == 1:
-            self.hide(column)
-            self.extent += phrase.format(*texts)
 
 
 def plain_text(table: Table) -> str:

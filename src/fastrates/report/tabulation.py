@@ -29,20 +29,20 @@ def tabulate_rates(view: StudyView, metric: str) -> Table:
     for curve in view.curves:
         record = curve.rates[metric]
         note = reason(record["remarks"][record["verdict"] == "agrees" :])
-        lines.append(Line(_keys(curve), _rate_values(record), [note] * bool(note)))
-    table = Table(view, f"Rates of the {wording.metric_name(metric)}", lines, {})
-    table.hide("position")
-    counts = {count for curve in view.curves for count in curve.series.means(metric).count if count}
-    table.move_to_title("n", "; n = {}")
-    table.move_to_title("replicates", "; at least {} replicates" if len(counts) > 1 else "; {} replicates")
-    return table
+        lines.append(Line(_keys(curve), _rate_values(record, "position"), [note] * bool(note)))
+    counts = {count for curve in view.curves for count in curve.means(metric).count if count}
+    replicates = "; at least {} replicates" if len(counts) > 1 else "; {} replicates"
+    name = f"Rates of the {wording.metric_name(metric)}"
+    return Table(view, name, lines, {}, n="; n = {}", replicates=replicates)
 
 
 def tabulate_rates_for_paper(view: StudyView) -> Table:
     """The rates of the excess risk, with every term defined and without advice to whoever ran the study."""
     records, lines = [curve.rate for curve in view.live_curves], []
     for curve in view.live_curves:
-        values = _rate_values(curve.rate) | {"verdict": spelled(curve.rate["verdict"])}
+        values = _rate_values(curve.rate, "regime", "n", "replicates") | {
+            "verdict": spelled(curve.rate["verdict"])
+        }
         lines.append(Line(_keys(curve), values, footnotes(curve.rate["remarks"])))
     words = {record[name] for record in records for name in ("model", "theory_source", "verdict", "scope")}
 
@@ -68,12 +68,12 @@ def tabulate_rates_for_paper(view: StudyView) -> Table:
         "scope": f"Scope: {'; '.join(scopes)}.",
     }
     table = Table(view, "Rates of the excess risk", lines, definitions)
-    table.hide("regime", "n", "replicates")
     table.terms += _shared_terms(view, view.live_curves)
     return table
 
 
-def _rate_values(record: Record) -> dict[str, str]:
+def _rate_values(record: Record, *hidden: str) -> dict[str, str]:
+    """The texts of a line of the rate table. A hidden column is blank, and so is left out."""
     exponential, facts = record["model"] == "exponential", {r["code"]: r for r in record["remarks"]}
     decay = "exp(−cn)" if isnan(record["c_limit"]) else f"c → {rate_text(record, 'c_limit')}"
     rate, *ends = wording.rate_texts(record)
@@ -91,7 +91,7 @@ def _rate_values(record: Record) -> dict[str, str]:
         "failed": counted(record["failed"]),
         "scope": record["scope"] or MISSING,
         "verdict": record["verdict"],
-    }
+    } | dict.fromkeys(hidden, MISSING)
 
 
 def tabulate_risks(view: StudyView) -> Table:
@@ -113,17 +113,17 @@ def _risk_line(curve: Curve, n: int, record: Record) -> Line:
     i, notes = curve.n.searchsorted(n), _notes_on_mean(curve, n)
     excess = measured(record["excess_risk"], record["excess_risk_se"])
     total = measured(record["risk"], record["risk_se"])
-    if (bound := curve.means.upper_bound[i]) > 0:
+    if (bound := curve.metric_means.upper_bound[i]) > 0:
         most, decimals = record["bayes_risk"] + bound, 1 - floor(log10(bound))
         excess = f"< {wording.significant(bound, 2)}"
         total = MISSING if isnan(most) else f"< {fixed(most, decimals)}"
         notes.append("Every replicate has a risk of zero, so this is a 95% upper bound.")
-    elif record["replicates"] and isnan(curve.means.low[i]):
+    elif record["replicates"] and isnan(curve.metric_means.low[i]):
         notes.append("There are too few nonzero risks for the standard error to be trusted.")
     values = {
         "replicates": f"{record['replicates']:,}",
         "failed": counted(record["failed"]),
-        "Bayes risk": measured(record["bayes_risk"], curve.series["bayes_risk_se"][i]),
+        "Bayes risk": measured(record["bayes_risk"], curve["bayes_risk_se"][i]),
         "total risk": total,
         "excess risk": excess,
     }
@@ -145,8 +145,9 @@ def tabulate_comparisons(view: StudyView) -> Table:
         * bool(view.baselined),
         "limit": "Limit is the ratio that is expected as n grows.",
     }
-    table = Table(view, "Paired comparisons", list(map(_comparison_line, pairs)), definitions)
-    table.move_to_title("n", "; ratios at n = {}")
+    table = Table(
+        view, "Paired comparisons", list(map(_comparison_line, pairs)), definitions, n="; ratios at n = {}"
+    )
     table.terms += _shared_terms(view, [side for pair in pairs for side in pair.sides])
     return table
 
@@ -182,8 +183,8 @@ def tabulate_tunings(view: StudyView) -> Table:
     """The tuning of each curve, or the choice of an oracle, at the smallest and the largest n."""
 
     def tuning(curve: Curve, i: int) -> str:
-        if isnan(choice := curve.series["oracle_choice"][i]):
-            return curve.series["tuning"][i] or MISSING
+        if isnan(choice := curve["oracle_choice"][i]):
+            return curve["tuning"][i] or MISSING
         values = view.study["sweep"][curve.oracle]
         return f"{curve.oracle} = {values[int(choice)] if isinstance(values[0], str) else f'{choice:g}'}"
 

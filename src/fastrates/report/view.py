@@ -22,30 +22,28 @@ MOST_ITEMS = 6
 _WRAPPERS = ("params", "formula")
 
 
-class Curve:
+class Curve(Series):
     """One estimator in one cell, along n.
 
     Attributes
     ----------
-    label, name : str
-        The estimator as the dataset calls it, and as a paper would.
+    name : str
+        The estimator as a paper would call it.
     cell : Cell
         Its place in the study, less the swept names that it does not depend on.
     oracle : str or None
         The swept name whose best value it takes, if it is an oracle.
-    n, means
-        The sample sizes, and at each the mean of the metric in view.
+    metric_means : Means
+        Those of the metric in view.
     rates : dict
         Its line of the rate table for each metric.
     """
 
-    def __init__(self, view: "StudyView", series: Series) -> None:
-        self.view, self.series, self.label, self.entry = view, series, series.label, series.entry
-        self.name = view.names[self.label]
-        self.cell = series.cell.without(*series.ignored)
+    def __init__(self, view: "StudyView", series: Series, cell: Cell) -> None:
+        super().__init__(series.label, cell, series.rows, series.at)
+        self.view, self.name, self.metric_means = view, view.names[self.label], self.means(view.metric)
         is_the_estimator = self.label == self.entry.get("label", self.entry.get("name"))
         self.oracle = None if is_the_estimator else self.entry.get("oracle")
-        self.n, self.means = series.n, series.means(view.metric)
         self.rates: dict[str, Record] = {}
 
     @property
@@ -79,8 +77,7 @@ class Comparison(Curve):
         self, sides: tuple[Curve, Curve], along: str | None, ratios: list[Record], difference: Record
     ):
         curve, baseline = self.sides = sides
-        super().__init__(curve.view, curve.series)
-        self.cell = Cell({**baseline.cell, **curve.cell})
+        super().__init__(curve.view, curve, Cell(baseline.cell | curve.cell))
         self.baseline_name = self.view.place(baseline.cell, [along]) if along else baseline.name
         self.rates, self.along, self.ratios, self.difference = curve.rates, along, ratios, difference
         self.limit = limit if (limit := ratios[-1]["limit"]) > 0 else None
@@ -136,10 +133,10 @@ class StudyView:
         distinct: dict[tuple[str, Cell], Curve] = {}
         self._curves = {}
         for series in rows:
-            curve = Curve(self, series)
+            curve = Curve(self, series, series.cell.without(*series.ignored))
             self._curves[series.label, series.cell] = distinct.setdefault((curve.label, curve.cell), curve)
         self.curves = list(distinct.values())
-        self.live_curves = [curve for curve in self.curves if not curve.series.skipped]
+        self.live_curves = [curve for curve in self.curves if not curve.skipped]
         self.rate_table = stored_rates(self.dataset)
         for record in self.rate_table.to_dict("records"):
             self.curve_of(record).rates.setdefault(record["metric"], record)
@@ -165,7 +162,7 @@ class StudyView:
         for record in self.ratios(along).to_dict("records"):
             if record["ratio"] > 0:
                 ratios[sides_of(record)].append(record)
-        for sides in sorted(ratios, key=lambda sides: (sides[1].series.at[0], sides[0].series.at)):
+        for sides in sorted(ratios, key=lambda sides: (sides[1].at[0], sides[0].at)):
             pair = Comparison(sides, along, ratios[sides], differences[sides])
             if not any(side.oracle in pair.cell for side in sides):
                 yield pair
@@ -218,7 +215,7 @@ class StudyView:
         flips = rates[0] if len(set(rates)) == 1 else "{} in class 0 and {} in class 1".format(*rates)
         return joined(
             self.dataset.attrs.get("family_title") or f"{self.study['family']['name']} family",
-            self.place(self.curves[0].series.cell, [name for name in self.axes if name not in self.varying]),
+            self.place(next(iter(self.rows)).cell, [name for name in self.axes if name not in self.varying]),
             self.loss,
             f"samples {listed(['target', *samples][self.training.get('n') == 0 :])}" if samples else "",
             "trained on another distribution" * bool(self.training.get("family")),
