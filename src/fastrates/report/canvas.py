@@ -17,6 +17,7 @@ from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
+from matplotlib.rcsetup import cycler
 from matplotlib.style import context as style_context
 from matplotlib.ticker import FixedLocator, LogLocator, MaxNLocator
 
@@ -35,6 +36,7 @@ KEY = "key"
 RC: Any = {
     "font.family": ["DejaVu Serif", "DejaVu Sans"],
     "font.size": 8,
+    "axes.prop_cycle": cycler(color=COLOURS),
     "axes.titlesize": 8,
     "axes.titley": 1,
     "axes.spines.top": False,
@@ -106,8 +108,15 @@ def figure_of(items: Sequence[Any], draw: Callable[[Axes, Any], object], title: 
             elif not line.get_label().startswith("_child"):  # as Matplotlib calls a line with no label
                 legend[line.get_label()] = line
         if key:
-            below: Style = {"loc": "upper center", "bbox_to_anchor": (0.5, 0), "borderaxespad": 4}
-            axes.legend(key.values(), key, fontsize=7, labelspacing=0.2, **below)
+            axes.legend(
+                key.values(),
+                key,
+                loc="upper center",
+                bbox_to_anchor=(0.5, 0),
+                borderaxespad=4,
+                fontsize=7,
+                labelspacing=0.2,
+            )
         # A list, which runs downward, takes a line of text for each unit of y.
         panel_height = 1 + LINE * axes.get_ylim()[0] if axes.yaxis_inverted() else least_height
         heights.append(panel_height + 0.8 * _height(*key))

@@ -6,7 +6,7 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from fastrates.report.canvas import GREY
-from fastrates.report.curves import draw_band, draw_means, measured_groups, size_axis
+from fastrates.report.curves import against_n, draw_band, draw_means, measured_groups, size_axis
 from fastrates.report.groups import Group, grouped, some_of, value_style
 from fastrates.report.view import StudyView
 from fastrates.report.wording import joined, limit_text, metric_name, shortened
@@ -23,17 +23,17 @@ def swept_groups(view: StudyView) -> list[Group]:
 def sweep(axes: Axes, group: Group) -> None:
     """Draw the mean against the swept value for several sizes, with the oracle's choice at each."""
     name, sizes = group.along, group.curves[0]["n"]
+    values = group.view.study["sweep"][name]
+    are_words = isinstance(values[0], str)
     swept = {curve.cell[name]: curve.metric_means for curve in group.curves if name in curve.cell}
-    if are_words := isinstance(next(iter(swept)), str):
-        words = group.view.study["sweep"][name]
-        swept = {words.index(word): means for word, means in swept.items()}
-    x = np.sort(list(swept))
-    means = np.array([swept[value] for value in x])
-    geometric = not are_words and x[0] > 0 and np.median(x) < 0.95 * x.mean()
-    axes.set(xscale="log" if geometric else "linear", xlabel=name, title=group.title)
-    axes.set(yscale="log", ylabel=metric_name(group.view.metric))
+    ordered = [value for value in values if value in swept]
+    x = np.array(list(map(values.index, ordered)) if are_words else ordered)
+    means = np.array([swept[value] for value in ordered])
+    axes.set(yscale="log", xlabel=name, ylabel=metric_name(group.view.metric), title=group.title)
     if are_words:
-        axes.set_xticks(x, [words[i] for i in x])
+        axes.set_xticks(x, ordered)
+    elif x[0] > 0 and np.median(x) < 0.95 * x.mean():
+        axes.set_xscale("log")
     shown = some_of(range(len(sizes)), MOST_SIZES)
     for i in shown:
         draw_means(axes, x, Means(*means[:, :, i].T), value_style(shown, i) | {"label": f"n = {sizes[i]:,}"})
@@ -55,10 +55,10 @@ def ratio_groups(view: StudyView, swept: bool = False) -> list[Group]:
 def ratio(axes: Axes, group: Group) -> None:
     """Draw each ratio with its paired band, and the limits that are known."""
     title = joined(group.title, f"relative to {shortened(group.curves[0].baseline_name, 30)}")
+    against_n(axes, title, f"{metric_name(group.view.metric)} ratio")
     for pair, shift in size_axis(axes, group):
         points = [(r["n"] + shift, r["ratio"], r["ratio_low"], r["ratio_high"]) for r in pair.ratios]
         draw_band(axes, np.transpose(points), group.style(pair))
-    axes.set(yscale="log", ylabel=f"{metric_name(group.view.metric)} ratio", title=title)
     axes.axhline(1, color=GREY, linewidth=0.5)
     for limit, _, names, style in group.shared_lines(lambda pair: pair.limit):
         axes.axhline(limit, label=f"{limit_text(limit)}: limit for {names}", **style)

@@ -76,14 +76,19 @@ def draw_means(axes: Axes, x: Floats, means: Means, style: Style) -> None:
             explain(axes, marker, meaning, fillstyle="none")
 
 
+def against_n(axes: Axes, title: str, ylabel: str, yscale: str = "log") -> None:
+    """Set up a panel with n on a logarithmic axis."""
+    axes.set(xscale="log", yscale=yscale, xlabel="sample size n", ylabel=ylabel, title=title)
+
+
 def size_axis(axes: Axes, group: Group) -> Iterator[tuple[Any, float]]:
-    """Set up the axis of n, which is linear for an exponential rate, and yield each curve with a shift.
+    """Make the axis of n linear for an exponential rate or a single size, and yield each curve with a shift.
 
     The shifts set the curves apart where there is just one size.
     """
     n = group.curves[0].n
-    linear = len(n) == 1 or any(curve.rate["model"] == "exponential" for curve in group.curves)
-    axes.set(xscale="linear" if linear else "log", xlabel="sample size n", title=group.title)
+    if len(n) == 1 or any(curve.rate["model"] == "exponential" for curve in group.curves):
+        axes.set_xscale("linear")
     if len(n) == 1:
         axes.set(xticks=n, xticklabels=[f"{n[0]:,.0f}"], xlim=(n[0] - 0.5, n[0] + 0.5))
     for i, curve in enumerate(group.curves, 1):
@@ -125,7 +130,7 @@ def _is_detailed(group: Group, curve: Curve) -> bool:
 def risk(axes: Axes, group: Group) -> None:
     """Draw the means beside their fits, and beside the theory's slopes or else the floor and chance."""
     signed = any((curve.metric_means.low < 0).any() for curve in group.curves)
-    axes.set(yscale="linear" if signed else "log", ylabel=metric_name(group.view.metric))
+    against_n(axes, group.title, metric_name(group.view.metric), "linear" if signed else "log")
     for curve, shift in size_axis(axes, group):
         draw_means(axes, curve.n + shift, curve.metric_means, style := group.style(curve))
         if _is_detailed(group, curve):
@@ -160,7 +165,7 @@ def _draw_fit(axes: Axes, curve: Curve, name: str, style: Style) -> None:
 
 def prediction(axes: Axes, group: Group) -> None:
     """Draw the means, with their predicted curves on to the largest n and the theory's slopes."""
-    axes.set(xscale="log", yscale="log", xlabel="sample size n", ylabel="excess risk", title=group.title)
+    against_n(axes, group.title, "excess risk")
     for curve in group.curves:
         draw_means(axes, curve.n, curve.metric_means, style := group.style(curve))
         _draw_prediction(axes, _prediction_of(curve), style)
@@ -169,7 +174,7 @@ def prediction(axes: Axes, group: Group) -> None:
 
 def local_slopes(axes: Axes, group: Group) -> None:
     """Draw the exponent between neighbouring sizes with its whole interval, and the theory's."""
-    axes.set(xscale="log", xlabel="sample size n", ylabel="local exponent", title=group.title)
+    against_n(axes, group.title, "local exponent", "linear")
     for curve in group.curves:
         known, style = np.isfinite(curve.metric_means.low), group.style(curve)
         slope, low, high = curve.slopes(group.view.metric)[:, known][:, 1:]

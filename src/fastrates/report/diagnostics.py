@@ -4,12 +4,13 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from fastrates.report.canvas import COLOURS, KEY, explain
-from fastrates.report.curves import midpoints
+from fastrates.report.curves import against_n, midpoints
 from fastrates.report.groups import nth_style, some_of, value_style
 from fastrates.report.view import Curve, StudyView
 from fastrates.results.concentration import FEWEST_BEYOND, scaled_errors, tail, theorem_applies
 
-_BOUNDS = {
+_RISK_AND_BOUNDS = {
+    "excess_risk": "excess risk",
     "l1_bound": "upper bound from L1",
     "l2_bound": "upper bound from L2",
     "gap_bound": "upper bound of Lemma 2",
@@ -30,7 +31,6 @@ def concentrated(view: StudyView) -> list[tuple[Curve, int]]:
 def concentration(axes: Axes, item: tuple[Curve, int]) -> None:
     """Draw the tail of η̂ − η at one point for several sizes, and the bound that is fitted to them all."""
     curve, point = item
-    title = curve.title()
     errors, shown = scaled_errors(curve, point), some_of(range(len(curve.n)), 6)
     for i in shown:
         axes.plot(*tail(errors[i]), label=f"n = {curve['n'][i]:,}", markevery=6, **value_style(shown, i))
@@ -38,7 +38,7 @@ def concentration(axes: Axes, item: tuple[Curve, int]) -> None:
     ends = np.array([0, axes.dataLim.x1])
     label = f"C₁ exp(−C₂ aₙδ²), C₁ = {c1:.2g}, C₂ = {c2:.2g}" if c2 > 0 else "no common constants"
     axes.plot(ends, c1 * np.exp(-c2 * ends), "k--", label=label, gid=KEY)
-    title += f", point {curve['point'][point]}" * (len(curve["point"]) > 1)
+    title = curve.title() + f", point {curve['point'][point]}" * (len(curve["point"]) > 1)
     axes.set(yscale="log", xlabel="aₙδ²", ylabel="P(|η̂ − η| ≥ δ)", title=title)
 
 
@@ -60,7 +60,7 @@ def peeling(axes: Axes, curve: Curve) -> None:
     if np.isfinite(a_n).all():
         axes.plot(n, centre[-1] * np.sqrt(a_n[-1] / a_n), "--", label="slope of 1/√aₙ", color=COLOURS[0])
     explain(axes, "s", "share of a shell", markersize=7, color="0.6")
-    _label(axes, curve, "|η − 1/2|")
+    against_n(axes, curve.title(), "|η − 1/2|")
     axes.set_ylim(centre.min() / 12, 0.5)
 
 
@@ -73,12 +73,8 @@ def bounded(view: StudyView) -> list[Curve]:
 
 def inequalities(axes: Axes, curve: Curve) -> None:
     """Draw the mean excess risk between the means of its bounds."""
-    for i, (name, label) in enumerate({"excess_risk": "excess risk", **_BOUNDS}.items()):
+    for i, (name, label) in enumerate(_RISK_AND_BOUNDS.items()):
         mean = curve.means(name).value if name in curve.rates else curve.mean(name)
         if (mean > 0).any():
             axes.plot(curve.n[mean > 0], mean[mean > 0], "--" if i else "-", label=label, **nth_style(i - 1))
-    _label(axes, curve, "mean")
-
-
-def _label(axes: Axes, curve: Curve, ylabel: str) -> None:
-    axes.set(xscale="log", yscale="log", xlabel="sample size n", ylabel=ylabel, title=curve.title())
+    against_n(axes, curve.title(), "mean")

@@ -7,7 +7,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from fastrates.metrics import METRICS, STANDARD
-from fastrates.report.canvas import COLOURS, GREY, Style, explain
+from fastrates.report.canvas import GREY, explain
 from fastrates.report.groups import nth_style
 from fastrates.report.view import Curve, StudyView
 from fastrates.report.wording import Record, metric_name, shortened, spelled
@@ -15,29 +15,32 @@ from fastrates.results.standing import tolerance_about
 from fastrates.theory import Exponents, regime_borders
 
 _VERDICT_MARKS = {
-    "agrees": ("o", COLOURS[0]),
-    "consistent": ("o", COLOURS[5]),
-    "preasymptotic": ("D", COLOURS[4]),
-    "faster": ("^", COLOURS[2]),
-    "slower": ("v", COLOURS[1]),
-    "levels_off": ("s", COLOURS[3]),
-    "inconclusive": ("o", "white"),
-    "no_theory": ("+", "black"),
-    "skipped": ("x", "black"),
+    "agrees": "oC0",
+    "consistent": "oC5",
+    "preasymptotic": "DC4",
+    "faster": "^C2",
+    "slower": "vC1",
+    "levels_off": "sC3",
+    "inconclusive": "ow",
+    "no_theory": "+k",
+    "skipped": "xk",
 }
+"""As formats of Matplotlib: a marker, and a colour that is white, black or one of `canvas.COLOURS`."""
 
 
 def _draw_verdicts(axes: Axes, table: pd.DataFrame, x: str, y: str) -> None:
     """Mark the verdict of each line of a rate table, at its values in the columns x and y."""
     for verdict, lines in table.groupby("verdict"):
-        marker, colour = _VERDICT_MARKS[verdict]
-        outlined: Style = {
-            "markeredgecolor": "black",
-            "markeredgewidth": 0.6,
-            "markersize": 5,
-            "clip_on": False,
-        }
-        axes.plot(lines[x], lines[y], marker, label=spelled(verdict), color=colour, **outlined)
+        axes.plot(
+            lines[x],
+            lines[y],
+            _VERDICT_MARKS[verdict],
+            label=spelled(verdict),
+            markeredgecolor="black",
+            markeredgewidth=0.6,
+            markersize=5,
+            clip_on=False,
+        )
 
 
 def exponent_lines(view: StudyView) -> list[Record]:
