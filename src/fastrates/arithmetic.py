@@ -10,7 +10,7 @@ import math
 import operator
 import re
 from collections.abc import Callable, Mapping
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any, NamedTuple
 
 LONGEST = 300
@@ -31,13 +31,10 @@ def _power(base: float, exponent: float) -> float:
     return int(result) if isinstance(base, int) and isinstance(exponent, int) and exponent >= 0 else result
 
 
-def _extreme(pick: Callable[..., float]) -> Callable[..., float]:
-    def extreme(*values: float) -> float:
-        if any(map(math.isnan, values)):
-            return math.nan
-        return pick(values) if all(isinstance(value, int) for value in values) else float(pick(values))
-
-    return extreme
+def _extreme(pick: Callable[..., float], *values: float) -> float:
+    if any(map(math.isnan, values)):
+        return math.nan
+    return pick(values) if all(isinstance(value, int) for value in values) else float(pick(values))
 
 
 FUNCTIONS: dict[str, Callable[..., float]] = {
@@ -48,8 +45,8 @@ FUNCTIONS: dict[str, Callable[..., float]] = {
     "floor": lambda x: math.floor(twelve_digits(x)),
     "round": lambda x: round(twelve_digits(x)),
     "odd": lambda x: math.ceil(twelve_digits(x)) | 1,
-    "min": _extreme(min),
-    "max": _extreme(max),
+    "min": partial(_extreme, min),
+    "max": partial(_extreme, max),
 }
 CONSTANTS = {"inf": math.inf, "infinity": math.inf, "nan": math.nan}
 STANDARD_NAMES = ("n", "alpha", "beta", "d")

@@ -49,7 +49,9 @@ class Scope:
     formulas: set[str] = field(default_factory=set)
 
 
-_scope: ContextVar[Scope | None] = ContextVar("scope", default=None)
+_UNBOUND = Scope({})
+"""It has no names, so nothing is ever recorded in it."""
+_scope = ContextVar("scope", default=_UNBOUND)
 
 
 @contextmanager
@@ -64,7 +66,7 @@ def bound(values: Values) -> Iterator[Scope]:
 
 def bound_size() -> float:
     """The sample size at which formulas are being evaluated, or 0."""
-    return (_scope.get() or Scope({})).values.get("n", 0)
+    return _scope.get().values.get("n", 0)
 
 
 def evaluate(value: Any) -> float:
@@ -72,7 +74,7 @@ def evaluate(value: Any) -> float:
     text, shown = str(value).strip(), "an empty value" if value is None else reprlib.repr(value)
     if isinstance(value, str) and has_comma(text):
         raise ValueError(comma_advice(text))
-    scope = _scope.get() or Scope({})
+    scope = _scope.get()
     if scope.values and isinstance(value, list | tuple):
         raise ValueError("give one number; to try several, list them under sweep and write their name here")
     try:

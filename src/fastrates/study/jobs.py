@@ -19,6 +19,7 @@ CHUNK = 2**17
 FAR_SIZES = tuple(10**power for power in range(3, 13))
 CONDITIONAL_VERSION = "conditional/1"
 """Covers the conditional columns, so that a change to them leaves all other jobs valid."""
+_fields = cache(fields)
 
 
 def identity(value: Any) -> Any:
@@ -34,23 +35,13 @@ def identity(value: Any) -> Any:
     if not is_dataclass(value):
         return value
     part: Any = type(value)
-    described: dict[str, Any] = {"version": _version(part)}
-    for name, default in _defaults(part):
-        if (item := getattr(value, name)) != default:
-            described[name] = identity(item)
+    # A subclass that sets no version of its own is known by its name too, so it shares no store.
+    subclass = "" if "version" in vars(part) else f" {part.__module__}.{part.__qualname__}"
+    described = {"version": part.version + subclass}
+    for field in _fields(part):
+        if (item := getattr(value, field.name)) != field.default:
+            described[field.name] = identity(item)
     return described
-
-
-@cache
-def _defaults(part: Any) -> list[tuple[str, Any]]:
-    return [(field.name, field.default) for field in fields(part)]
-
-
-def _version(part: Any) -> str:
-    """A subclass that sets no version of its own is known by its name too, so it shares no store."""
-    if "version" in vars(part):
-        return part.version
-    return f"{part.version} {part.__module__}.{part.__qualname__}"
 
 
 def digest(data: Any) -> str:
@@ -94,7 +85,8 @@ class Job:
 
         A method that only some jobs use is named in those alone, so that it leaves the others valid.
         """
-        settings = {name: value for name, value in identity(self).items() if name != "replicates"}
+        settings = identity(self)
+        del settings["replicates"]
         if "samples" in settings and [sample.name for sample in self.samples] == [TARGET]:
             (settings["training"],) = settings.pop("samples")  # the key of a study file that describes it
         parts = {
