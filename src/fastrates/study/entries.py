@@ -6,14 +6,14 @@ from collections.abc import Iterable
 from dataclasses import replace
 from difflib import get_close_matches
 from functools import cache, cached_property
-from pathlib import Path, PurePath
+from pathlib import Path
 from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import (
     Field,
-    TypeAdapter,
     create_model,
 )
+from pydantic_core import to_jsonable_python
 
 from fastrates.arithmetic import STANDARD_NAMES
 from fastrates.estimators import ESTIMATORS
@@ -47,8 +47,10 @@ class NamedEntry(Entry[T]):
     """What an instance of the user's must have."""
 
     def __init__(self, value: Any, context: dict[str, Any]) -> None:
-        written = dict(value) if isinstance(value, dict) else {"name": value}
-        written = {key: item if key in ("name", "params") else _plain(item) for key, item in written.items()}
+        written = {
+            key: item if key in ("name", "params") else to_jsonable_python(item, fallback=_plain)
+            for key, item in (value if isinstance(value, dict) else {"name": value}).items()
+        }
         name = reference = written.get("name")
         if not (isinstance(name, str) or callable(name) or hasattr(name, self.method)):
             live = "" if context["typed"] else f", a class, an object with a method {self.method}"
@@ -64,9 +66,8 @@ class NamedEntry(Entry[T]):
         elif (name := keyword(name)) not in self.built_in:
             advice = suggestion(name, self.built_in)
             raise ValueError(f"{reference} is neither built in nor a file.py:Class; {advice}")
-        super().__init__(written | {"name": name}, context)
+        super().__init__(written | {"name": name}, context | {"code": self.code})
         self.name = str(name)
-        self._context = context | {"code": self.code}
 
     def _piece(self, code: UserClass, context: dict[str, Any]) -> UserClass:
         """The code as this run knows it.
@@ -82,14 +83,8 @@ class NamedEntry(Entry[T]):
 
 
 def _plain(value: Any) -> Any:
-    """Python's other ways to write a list, a number or a path."""
-    if isinstance(value, dict):
-        return {key: _plain(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [_plain(item) for item in value]
-    if isinstance(value, PurePath):
-        return str(value)
-    return value.tolist() if hasattr(value, "tolist") else value
+    """NumPy's arrays and numbers as Python's. Anything else that JSON lacks is left for a check to refuse."""
+    return value.tolist() if hasattr(value, "tolist") else repr(value)
 
 
 class OwnFamilySettings(OwnCode):
@@ -148,6 +143,7 @@ class MetricSettings(Settings):
 
 class MetricEntry(NamedEntry[MetricSettings]):
     built_in, method, spellings = METRICS, "__call__", [MetricSettings]
+    model = MetricSettings
 
     def __init__(self, value: Any, context: dict[str, Any]) -> None:
         super().__init__(value, context)
@@ -155,9 +151,6 @@ class MetricEntry(NamedEntry[MetricSettings]):
         if self.name in STANDARD and len(self.written) > 1:
             raise ValueError(f"every study measures {self.name}, and it takes no settings; leave it out")
         self.written.setdefault("label", self.code.name if self.code else self.name)
-
-    def _validate(self, written: Any) -> tuple[MetricSettings, Settings]:
-        return (settings := MetricSettings.model_validate(written)), settings
 
 
 def further_metrics(entries: tuple[MetricEntry, ...]) -> tuple[MetricEntry, ...] | None:
@@ -174,7 +167,7 @@ class FamilyEntry(NamedEntry[dict[str, Any]]):
 
     def _validate(self, written: Any) -> tuple[dict[str, Any], Settings]:
         if self.code:
-            own = OwnFamilySettings.model_validate(written, context=self._context)
+            own = OwnFamilySettings.model_validate(written, context=self.context)
             return {"code": own.code, "params": own.params}, own
         settings = _family_settings(self.name).model_validate(written)
         return {key: value for key, value in settings if key != "name"}, settings
@@ -190,7 +183,7 @@ class FamilyEntry(NamedEntry[dict[str, Any]]):
         settings = self.at(values := cell.at(n))
         key = *map(values.get, STANDARD_NAMES + self.names), loss, labelled
         if not (member := self._members.get(key)):
-            given: Any = {name: values[name] for name in STANDARD_NAMES if name in values}
+            given = {name: values[name] for name in STANDARD_NAMES if name in values}
             member = self.kind(**self.defaults | given, **settings, problem=loss, labelled=labelled)
             if (problem := loss.with_classes(member.class_count)) != loss:
                 member = replace(member, problem=problem)
@@ -207,15 +200,11 @@ class EstimatorEntry(NamedEntry[Estimator]):
 
     def __init__(self, value: Any, context: dict[str, Any]) -> None:
         super().__init__(value, context)
+        self.model = OwnEstimator if self.code else ESTIMATORS[self.name]
         self.live_label: str | None = None
         """What to call a live object that was given no label."""
         if self.code and self.code.live and self.written.get("label") is None:
             self.live_label = readable(value["name"] if isinstance(value, dict) else value, self.code.name)
-
-    def _validate(self, written: Any) -> tuple[Estimator, Settings]:
-        model = OwnEstimator if self.code else ESTIMATORS[self.name]
-        estimator = model.model_validate(written, context=self._context)
-        return estimator, estimator
 
 
 def label_live_objects(entries: tuple[EstimatorEntry, ...]) -> tuple[EstimatorEntry, ...]:
@@ -229,13 +218,10 @@ def label_live_objects(entries: tuple[EstimatorEntry, ...]) -> tuple[EstimatorEn
     return entries
 
 
-_CHANCES = TypeAdapter(tuple[Annotated[Number, Field(ge=0, le=1)], ...])
-_AMOUNT: TypeAdapter[float] = TypeAdapter(Annotated[Number, Field(ge=0, le=limits.SAMPLE_SIZE)])
-
-
-class NoiseEntry(Entry[tuple[float, float]]):
+class NoiseEntry(Entry[tuple[float, ...]]):
     """The chance that a label is flipped: one for all classes, or a list with that of class 0 first."""
 
+    model = tuple[Annotated[Number, Field(ge=0, le=1)], ...]
     spellings = float, str, list[float | str]
 
     def __init__(self, value: Any, context: dict[str, Any]) -> None:
@@ -243,15 +229,8 @@ class NoiseEntry(Entry[tuple[float, float]]):
             raise ValueError("give one probability, or those of class 0 and class 1, as in [0.1, 0.3]")
         super().__init__(listed(value), context)
 
-    def _validate(self, written: Any) -> tuple[tuple[float, float], Any]:
-        chances = _CHANCES.validate_python(written)
-        return (chances[0], chances[-1]), chances
-
 
 class AmountEntry(Entry[float]):
     """A number that is not negative, such as a size or a standard deviation."""
 
-    spellings = (float,)
-
-    def _validate(self, written: Any) -> tuple[float, float]:
-        return (amount := _AMOUNT.validate_python(written)), amount
+    model, spellings = Annotated[Number, Field(ge=0, le=limits.SAMPLE_SIZE)], [float]

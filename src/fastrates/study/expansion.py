@@ -13,14 +13,16 @@ from fastrates.study.cell import Cell
 from fastrates.study.entries import EstimatorEntry, FamilyEntry
 from fastrates.study.grid import Grid, Row, oracle_label
 from fastrates.study.jobs import FAR_SIZES, Curve
-from fastrates.study.mistakes import Mistake, Place
-from fastrates.study.model import Study, StudyFile, refuse_repeats
+from fastrates.study.mistakes import Mistake, Place, refuse_repeats
+from fastrates.study.model import Study, StudyFile
 from fastrates.study.names import caseless
 from fastrates.typed import suggestion
 
 
 def expand(file: StudyFile) -> Iterator[Grid]:
     """The grid of each study. A `Mistake` has its place in the file."""
+    # Study names become folders, and many file systems ignore case.
+    refuse_repeats({("studies", i, "name"): s.name for i, s in enumerate(file.studies)}, "name", caseless)
     total = 0
     for index, study in enumerate(file.studies):
         with _within("studies", index):

@@ -5,10 +5,10 @@ an estimator declares plain numbers with their limits, and never meets a formula
 """
 
 import re
-from abc import ABC, abstractmethod
+from functools import cache
 from typing import Annotated, Any, ClassVar, Generic, TypeVar, Union
 
-from pydantic import GetCoreSchemaHandler, PlainSerializer, PlainValidator, ValidationError
+from pydantic import GetCoreSchemaHandler, PlainSerializer, PlainValidator, TypeAdapter, ValidationError
 
 from fastrates.arithmetic import Values
 from fastrates.estimators.params import literal
@@ -17,9 +17,10 @@ from fastrates.study.mistakes import explained
 from fastrates.typed import Scope, Settings, bound
 
 T = TypeVar("T")
+_adapter: Any = cache(TypeAdapter)
 
 
-class Entry(ABC, Generic[T]):
+class Entry(Generic[T]):
     """A key of a model takes one by naming its class as its type.
 
     Parameters
@@ -27,14 +28,16 @@ class Entry(ABC, Generic[T]):
     written : object
         What the user wrote.
     context : dict
-        What `model.validate` knows of the whole file.
+        What `load_project` knows of the whole file.
     """
 
+    model: Any
+    """The type of its value."""
     spellings: ClassVar[Any]
     """The types in which the JSON schema allows it to be written, besides text."""
 
     def __init__(self, written: Any, context: dict[str, Any]) -> None:
-        self.written = written
+        self.written, self.context = written, context
         self.names: tuple[str, ...] = ()
         """The names in its formulas. Like `resolved`, they are known after the first call of `at`."""
         self.resolved: Any = None
@@ -46,9 +49,9 @@ class Entry(ABC, Generic[T]):
         read = PlainValidator(lambda value, info: cls(value, info.context), Union[*cls.spellings, str])
         return handler(Annotated[Any, read, PlainSerializer(lambda entry: entry.resolved)])
 
-    @abstractmethod
     def _validate(self, written: Any) -> tuple[T, Any]:
         """The result, and a value from which pydantic makes its plain data."""
+        return (result := _adapter(self.model).validate_python(written, context=self.context)), result
 
     def at(self, values: Values) -> T:
         if (key := tuple(map(values.get, self.names))) in self._results:

@@ -1,15 +1,18 @@
 """From a study file, or from the same keys in a mapping, to checked settings and grids."""
 
+import os
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+
+from pydantic import ValidationError
 
 from fastrates.errors import StudyError
 from fastrates.study.document import Document, read_document
 from fastrates.study.expansion import expand
 from fastrates.study.grid import Grid, Row
-from fastrates.study.mistakes import Mistake
-from fastrates.study.model import StudyFile, validate
+from fastrates.study.mistakes import Mistake, explained
+from fastrates.study.model import StudyFile
 
 
 @dataclass(frozen=True)
@@ -42,10 +45,24 @@ def load_project(
     Without a file, values are Python's: `params` keep their types, and a live object may stand for a name.
     """
     document = Document(source, {}) if file is None else read_document(Path(file))
-    if overrides and isinstance(document.data, dict):
-        document.data |= overrides
+    if not isinstance(document.data, dict):
+        raise document.mistake("there are no studies; start the file with `studies:` and list them")
+    document.data |= overrides or {}
+    # A key that only holds what the studies share is not a setting.
+    holders = document.shared - set(StudyFile.model_fields) | {"$schema"}
+    data = {key: value for key, value in document.data.items() if key not in holders}
+    # The user's files are looked for in `folder`, and `typed` says that the values are text from a file.
+    context = {
+        "folder": Path(file or "").parent,
+        "typed": bool(file),
+        "run": os.urandom(8).hex(),
+        "places": {},
+    }
     try:
-        settings = validate(document, Path(file or "").parent, typed=file is not None)
+        settings = StudyFile.model_validate(data, context=context)  # all but the entries' settings
         return Project(document, settings, list(expand(settings)), str(file or ""))
+    except ValidationError as failure:
+        mistake = explained(failure)
     except Mistake as error:
-        raise document.mistake(error, *error.place) from None
+        mistake = error
+    raise document.mistake(mistake, *mistake.place)

@@ -1,5 +1,7 @@
 """A mistake as a place in the study file and a remedy, and pydantic's findings in that form."""
 
+from collections.abc import Callable
+
 from pydantic import ValidationError
 
 Place = tuple[str | int, ...]
@@ -45,3 +47,12 @@ def explained(failure: ValidationError, prefix: str = "") -> Mistake:
         place.append(context["key"])
     remedy = _REMEDIES.get(error["type"], "").format(input=error["input"], **context)
     return Mistake(prefix + (remedy or error["msg"]), *place)
+
+
+def refuse_repeats(names: dict[Place, str], noun: str, spelling: Callable[[str], str] = str) -> None:
+    """Two names are the same if they have the same `spelling`."""
+    seen = set()
+    for place, name in names.items():
+        if spelling(name) in seen:
+            raise Mistake(f'the {noun} "{name}" is used twice; give each its own {noun}', *place)
+        seen.add(spelling(name))

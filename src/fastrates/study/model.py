@@ -6,10 +6,9 @@ import re
 from collections.abc import Callable, Iterator
 from functools import cached_property
 from math import isnan, nan, prod
-from pathlib import Path
 from typing import Annotated, Any
 
-from pydantic import AfterValidator, BeforeValidator, Field, PlainSerializer, ValidationError, WrapValidator
+from pydantic import AfterValidator, BeforeValidator, Field, PlainSerializer, WrapValidator
 
 from fastrates.estimators.base import Name
 from fastrates.families.base import Family
@@ -19,7 +18,6 @@ from fastrates.problems.zero_one import ZERO_ONE
 from fastrates.study import limits
 from fastrates.study.axes import Alphas, Betas, Dimensions, SampleSizes, Seeds, SweptValues
 from fastrates.study.cell import Cell
-from fastrates.study.document import Document
 from fastrates.study.entries import (
     AmountEntry,
     EstimatorEntry,
@@ -31,8 +29,8 @@ from fastrates.study.entries import (
     label_live_objects,
 )
 from fastrates.study.formulas import Entry
-from fastrates.study.mistakes import Mistake, Place, explained
-from fastrates.study.names import SampleName, SweptName, caseless
+from fastrates.study.mistakes import Place
+from fastrates.study.names import SampleName, SweptName
 from fastrates.typed import Number, Settings, Whole, keyword, listed
 
 
@@ -203,16 +201,16 @@ class Study(Settings):
         for name, size, labels in self.layout(cell, n):
             settings = self.all_samples[name]
             family = self.member(settings.family, cell, n) if settings.family else None
-            noise = settings.label_noise.at(cell.at(n)) if settings.label_noise else (0.0, 0.0)
+            noise = settings.label_noise.at(cell.at(n)) if settings.label_noise else (0.0,)
             if family and family.problem != problem:
                 raise ValueError(f"the sample {name} has other classes or responses than the study's family")
-            if (any(noise) and not problem.actions) or (problem.classes > 2 and noise[0] != noise[1]):
+            if (any(noise) and not problem.actions) or (problem.classes > 2 and noise[0] != noise[-1]):
                 raise ValueError(
                     "label_noise must be 0 under squared, and one number with more than two classes"
                 )
             yield Sample(
                 None if family == own and name != TARGET else family,
-                noise,
+                (noise[0], noise[-1]),
                 name,
                 None if size == n else size,
                 labels,
@@ -247,32 +245,3 @@ class StudyFile(Settings):
     """The memory that a job may have, and the most that a cluster is asked for. The default is this
     machine's.
     """
-
-
-def validate(document: Document, folder: Path, typed: bool) -> StudyFile:
-    """Check a document against the model, all but the entries' settings, which the expansion checks.
-
-    Files of the user's are looked for in `folder`. `typed` says that the values are text from a file.
-    """
-    if not isinstance(document.data, dict):
-        raise Mistake("there are no studies; start the file with `studies:` and list them")
-    # A key that only holds what the studies share is not a setting.
-    holders = document.shared - set(StudyFile.model_fields) | {"$schema"}
-    data = {key: value for key, value in document.data.items() if key not in holders}
-    context = {"folder": folder, "typed": typed, "run": os.urandom(8).hex(), "places": {}}
-    try:
-        file = StudyFile.model_validate(data, context=context)
-    except ValidationError as error:
-        raise explained(error) from None
-    # Study names become folders, and many file systems ignore case.
-    refuse_repeats({("studies", i, "name"): s.name for i, s in enumerate(file.studies)}, "name", caseless)
-    return file
-
-
-def refuse_repeats(names: dict[Place, str], noun: str, spelling: Callable[[str], str] = str) -> None:
-    """Two names are the same if they have the same `spelling`."""
-    seen = set()
-    for place, name in names.items():
-        if spelling(name) in seen:
-            raise Mistake(f'the {noun} "{name}" is used twice; give each its own {noun}', *place)
-        seen.add(spelling(name))
