@@ -58,7 +58,7 @@ class Group(NamedTuple):
                 "label": self.name(curve) * (value in some_of(values, MOST_LISTED))
             }
         # By the order in the study, so that an estimator keeps its look in any selection.
-        index = [*self.view.rows.entries, curve.label].index(curve.label)
+        index = [*self.view.entries, curve.label].index(curve.label)
         style = nth_style(-1 - index, _BESIDE_A_SWEEP) if self.view.swept else nth_style(index)
         return style | {"label": curve.name} | ({"marker": "*", "markersize": 7} if curve.oracle else {})
 

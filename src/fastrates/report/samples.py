@@ -35,7 +35,7 @@ def sampled_jobs(view: StudyView, grid: Grid) -> list[tuple[Curve, Job]]:
         if row.cell["d"] > (2 if row.jobs[0].family.problem.actions else 1) or row.repeats:
             continue
         curve = view.curve_of({"estimator": row.label, **row.cell})
-        recorded = view.rows.read("seconds", curve.at, replicate=slice(1)).ravel()
+        recorded = view.read("seconds", curve.at, replicate=slice(1)).ravel()
         # The record of a built-in rule may include the time to compile it.
         jobs = [
             job

@@ -25,7 +25,7 @@ def table_files(dataset: xr.Dataset) -> dict[str, str]:
     risks, comparisons = tabulation.tabulate_risks(view), tabulation.tabulate_comparisons(view)
     rates[0].terms = paper.terms
     # With one or two sizes there is no verdict, and the risks are what the study was run for.
-    summary = [rates[0], risks] if len(view.rows.coords["n"]) < 3 and risks.lines else rates[:1]
+    summary = [rates[0], risks] if len(view.coords["n"]) < 3 and risks.lines else rates[:1]
     heading = printable(view.study["name"]) + " (PARTIAL)" * view.partial
     return {
         SUMMARY: heading + "\n" + "\n\n".join(map(plain_text, summary)) + "\n",

@@ -40,7 +40,7 @@ class Curve(Series):
     """
 
     def __init__(self, view: "StudyView", series: Series, cell: Cell) -> None:
-        super().__init__(series.label, cell, series.rows, series.at)
+        super().__init__(series.label, cell, view, series.at)
         self.view, self.name, self.metric_means = view, view.names[self.label], self.means(view.metric)
         is_the_estimator = self.label == self.entry.get("label", self.entry.get("name"))
         self.oracle = None if is_the_estimator else self.entry.get("oracle")
@@ -83,7 +83,7 @@ class Comparison(Curve):
         self.limit = limit if (limit := ratios[-1]["limit"]) > 0 else None
 
 
-class StudyView:
+class StudyView(AllSeries):
     """What every table and figure of a study starts from.
 
     Parameters
@@ -110,16 +110,15 @@ class StudyView:
     """
 
     def __init__(self, dataset: xr.Dataset, metric: str | None = None, tolerance: float | None = None):
-        self.dataset = summarised(dataset)
-        self.rows = rows = AllSeries(self.dataset)
-        self.study, self.axes, self.metrics = rows.study, rows.dims[1:], rows.coords["metric"].tolist()
+        super().__init__(summarised(dataset))
+        self.axes, self.metrics = self.dims[1:], self.coords["metric"].tolist()
         self.metric = metric or self.metrics[0]
         check_word(self.metric, self.metrics)
         self.training = self.study.get("training") or {}
         self.further_metrics = [metric for metric in self.metrics if metric not in STANDARD]
         self.tolerance = tolerance or self.study["tolerance"]
         self.partial = bool(dataset.attrs["partial"])
-        self.texts = {name: axis_texts(rows.coords[name].tolist()) for name in self.axes}
+        self.texts = {name: axis_texts(self.coords[name].tolist()) for name in self.axes}
         self.varying = [name for name in self.axes if len(self.texts[name]) > 1]
         self.swept = [name for name in self.study.get("sweep", ()) if name in self.varying]
         self.tuned = [entry.get("oracle") for entry in self.study["estimators"]]
@@ -127,12 +126,12 @@ class StudyView:
         self.ratios = cache(partial(compare_estimators, self.dataset, self.metric))
         self.differences = cache(partial(compare_rates, self.dataset, self.metric))
 
-        readable = {series.label: _readable(series) for series in rows}
+        readable = {series.label: _readable(series) for series in self}
         uses = Counter(readable.values())
         self.names = {label: name if uses[name] == 1 else label for label, name in readable.items()}
         distinct: dict[tuple[str, Cell], Curve] = {}
         self._curves = {}
-        for series in rows:
+        for series in self:
             curve = Curve(self, series, series.cell.without(*series.ignored))
             self._curves[series.label, series.cell] = distinct.setdefault((curve.label, curve.cell), curve)
         self.curves = list(distinct.values())
@@ -215,7 +214,7 @@ class StudyView:
         flips = rates[0] if len(set(rates)) == 1 else "{} in class 0 and {} in class 1".format(*rates)
         return joined(
             self.dataset.attrs.get("family_title") or f"{self.study['family']['name']} family",
-            self.place(next(iter(self.rows)).cell, [name for name in self.axes if name not in self.varying]),
+            self.place(next(iter(self)).cell, [name for name in self.axes if name not in self.varying]),
             self.loss,
             f"samples {listed(['target', *samples][self.training.get('n') == 0 :])}" if samples else "",
             "trained on another distribution" * bool(self.training.get("family")),
