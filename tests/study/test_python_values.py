@@ -90,3 +90,23 @@ def test_a_live_class_takes_formulas():
 def test_what_cannot_be_an_estimator_is_refused(thing):
     with pytest.raises(StudyError, match="an object with a method fit"):
         grid_of(estimators=[thing])
+
+
+def test_an_entrys_settings_may_be_arrays_tuples_and_paths(tmp_path):
+    (table := tmp_path / "table.bin").write_text("one")
+
+    def grid(mean, inputs):
+        family = {"name": "gaussian", "class_1": {"mean": mean}}
+        return grid_of(family=family, d=2, estimators={"name": SVM, "inputs": inputs})
+
+    assert grid(np.array([1, 2]), (table,)).fingerprint == grid([1, 2], [str(table)]).fingerprint
+
+
+def test_a_function_in_place_of_a_number_is_refused():
+    with pytest.raises(StudyError, match=r'key "estimators.k": .*function.* is not a number'):
+        grid_of(estimators={"name": "knn", "k": lambda n: n**0.5})
+
+
+def test_a_class_in_place_of_a_label_is_refused():
+    with pytest.raises(StudyError, match="this must be text"):
+        grid_of(estimators={"name": "knn", "label": Mine})

@@ -6,14 +6,13 @@ from collections.abc import Iterable
 from dataclasses import replace
 from difflib import get_close_matches
 from functools import cache, cached_property
-from pathlib import Path
+from pathlib import Path, PurePath
 from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import (
     Field,
     create_model,
 )
-from pydantic_core import to_jsonable_python
 
 from fastrates.arithmetic import STANDARD_NAMES
 from fastrates.estimators import ESTIMATORS
@@ -48,7 +47,7 @@ class NamedEntry(Entry[T]):
 
     def __init__(self, value: Any, context: dict[str, Any]) -> None:
         written = {
-            key: item if key in ("name", "params") else to_jsonable_python(item, fallback=_plain)
+            key: item if key in ("name", "params") else _plain(item)
             for key, item in (value if isinstance(value, dict) else {"name": value}).items()
         }
         name = reference = written.get("name")
@@ -83,8 +82,14 @@ class NamedEntry(Entry[T]):
 
 
 def _plain(value: Any) -> Any:
-    """NumPy's arrays and numbers as Python's. Anything else that JSON lacks is left for a check to refuse."""
-    return value.tolist() if hasattr(value, "tolist") else repr(value)
+    """Python's other ways to write a list, a number or a path."""
+    if isinstance(value, dict):
+        return {key: _plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_plain(item) for item in value]
+    if isinstance(value, PurePath):
+        return str(value)
+    return value.tolist() if hasattr(value, "tolist") else value
 
 
 class OwnFamilySettings(OwnCode):
