@@ -19,7 +19,7 @@ MOST_FITS = 4
 
 def measured_groups(view: StudyView, along: str = "") -> list[Group]:
     """The panels of the curves that have any result."""
-    return grouped(view, (curve for curve in view.curves if curve.means.count.any()), along)
+    return grouped(view, (curve for curve in view.curves if curve.metric_means.count.any()), along)
 
 
 def metric_groups(view: StudyView) -> list[Group]:
@@ -35,11 +35,11 @@ def predicted_groups(view: StudyView) -> list[Group]:
 
 def sloped_groups(view: StudyView) -> list[Group]:
     """The panels of the curves that have an interval at two sizes or more."""
-    return grouped(view, (curve for curve in view.curves if np.isfinite(curve.means.low).sum() > 1))
+    return grouped(view, (curve for curve in view.curves if np.isfinite(curve.metric_means.low).sum() > 1))
 
 
 def _is_predicted(curve: Curve) -> bool:
-    return curve.view.metric == "excess_risk" and (curve.series["predicted_risk"] > 0).sum() > 1
+    return curve.view.metric == "excess_risk" and (curve["predicted_risk"] > 0).sum() > 1
 
 
 def _positive(values: Floats) -> Floats:
@@ -76,14 +76,19 @@ def draw_means(axes: Axes, x: Floats, means: Means, style: Style) -> None:
             explain(axes, marker, meaning, fillstyle="none")
 
 
+def against_n(axes: Axes, title: str, ylabel: str, yscale: str = "log") -> None:
+    """Set up a panel with n on a logarithmic axis."""
+    axes.set(xscale="log", yscale=yscale, xlabel="sample size n", ylabel=ylabel, title=title)
+
+
 def size_axis(axes: Axes, group: Group) -> Iterator[tuple[Any, float]]:
-    """Set up the axis of n, which is linear for an exponential rate, and yield each curve with a shift.
+    """Make the axis of n linear for an exponential rate or a single size, and yield each curve with a shift.
 
     The shifts set the curves apart where there is just one size.
     """
     n = group.curves[0].n
-    linear = len(n) == 1 or any(curve.rate["model"] == "exponential" for curve in group.curves)
-    axes.set(xscale="linear" if linear else "log", xlabel="sample size n", title=group.title)
+    if len(n) == 1 or any(curve.rate["model"] == "exponential" for curve in group.curves):
+        axes.set_xscale("linear")
     if len(n) == 1:
         axes.set(xticks=n, xticklabels=[f"{n[0]:,.0f}"], xlim=(n[0] - 0.5, n[0] + 0.5))
     for i, curve in enumerate(group.curves, 1):
@@ -99,9 +104,8 @@ def _theory_of(curve: Curve) -> tuple[float, str] | None:
 
 def _prediction_of(curve: Curve) -> Floats:
     """The sizes and the predicted risks as two rows, through the measured sizes and far beyond them."""
-    series = curve.series
-    far = np.array([series["n_far"], series["extrapolated_risk"]])
-    return _positive(np.c_[[series.n, series["predicted_risk"]], far[:, far[0] > 2 * series.n[-1]]])
+    far = np.array([curve["n_far"], curve["extrapolated_risk"]])
+    return _positive(np.c_[[curve.n, curve["predicted_risk"]], far[:, far[0] > 2 * curve.n[-1]]])
 
 
 def _draw_prediction(axes: Axes, points: Any, style: Style) -> None:
@@ -125,18 +129,17 @@ def _is_detailed(group: Group, curve: Curve) -> bool:
 
 def risk(axes: Axes, group: Group) -> None:
     """Draw the means beside their fits, and beside the theory's slopes or else the floor and chance."""
-    signed = any((curve.means.low < 0).any() for curve in group.curves)
-    axes.set(yscale="linear" if signed else "log", ylabel=metric_name(group.view.metric))
+    signed = any((curve.metric_means.low < 0).any() for curve in group.curves)
+    against_n(axes, group.title, metric_name(group.view.metric), "linear" if signed else "log")
     for curve, shift in size_axis(axes, group):
-        draw_means(axes, curve.n + shift, curve.means, style := group.style(curve))
+        draw_means(axes, curve.n + shift, curve.metric_means, style := group.style(curve))
         if _is_detailed(group, curve):
             _draw_fit(axes, curve, group.name(curve), style)
-    series = curve.series
-    if series.landmarks and group.view.metric == "excess_risk":
-        for (name, values), fmt in zip(series.landmarks.items(), ("k_--", "k_-."), strict=True):
-            axes.plot(series.n, values, fmt, label=name, markersize=0 if len(values) > 1 else 100)
-    elif len(series.n) > 1:
-        _draw_theories(axes, group, lambda curve: np.array([series.n, curve.means.value]))
+    if curve.landmarks and group.view.metric == "excess_risk":
+        for (name, values), fmt in zip(curve.landmarks.items(), ("k_--", "k_-."), strict=True):
+            axes.plot(curve.n, values, fmt, label=name, markersize=0 if len(values) > 1 else 100)
+    elif len(curve.n) > 1:
+        _draw_theories(axes, group, lambda curve: np.array([curve.n, curve.metric_means.value]))
 
 
 def _draw_fit(axes: Axes, curve: Curve, name: str, style: Style) -> None:
@@ -144,7 +147,7 @@ def _draw_fit(axes: Axes, curve: Curve, name: str, style: Style) -> None:
     record, n, thin = curve.rate, curve.n, {"color": style["color"], "linewidth": 0.6, "gid": KEY}
     if np.isfinite(rate := record["rate"]):
         used = (record["n_min"] <= n) & (n <= record["n_max"])
-        x, logs = n[used], np.log(_positive(curve.means.value[used]))
+        x, logs = n[used], np.log(_positive(curve.metric_means.value[used]))
         if record["model"] == "exponential":
             fit = f"c = {rate_text(record, 'rate')}: exp(−cn) measured"
         else:
@@ -157,24 +160,24 @@ def _draw_fit(axes: Axes, curve: Curve, name: str, style: Style) -> None:
     if record["limit"] > 0:
         axes.axhline(record["limit"], label=f"{risk_limit(record)}: limit of {name}", **thin)
     if _is_predicted(curve):
-        _draw_prediction(axes, (n, _positive(curve.series["predicted_risk"])), style)
+        _draw_prediction(axes, (n, _positive(curve["predicted_risk"])), style)
 
 
 def prediction(axes: Axes, group: Group) -> None:
     """Draw the means, with their predicted curves on to the largest n and the theory's slopes."""
-    axes.set(xscale="log", yscale="log", xlabel="sample size n", ylabel="excess risk", title=group.title)
+    against_n(axes, group.title, "excess risk")
     for curve in group.curves:
-        draw_means(axes, curve.n, curve.means, style := group.style(curve))
+        draw_means(axes, curve.n, curve.metric_means, style := group.style(curve))
         _draw_prediction(axes, _prediction_of(curve), style)
     _draw_theories(axes, group, _prediction_of)
 
 
 def local_slopes(axes: Axes, group: Group) -> None:
     """Draw the exponent between neighbouring sizes with its whole interval, and the theory's."""
-    axes.set(xscale="log", xlabel="sample size n", ylabel="local exponent", title=group.title)
+    against_n(axes, group.title, "local exponent", "linear")
     for curve in group.curves:
-        known, style = np.isfinite(curve.means.low), group.style(curve)
-        slope, low, high = curve.series.slopes(group.view.metric)[:, known][:, 1:]
+        known, style = np.isfinite(curve.metric_means.low), group.style(curve)
+        slope, low, high = curve.slopes(group.view.metric)[:, known][:, 1:]
         axes.plot(x := midpoints(curve.n[known]), slope, **style)
         axes.vlines(x, low, high, color=style["color"], linewidth=0.7)
         if _is_predicted(curve) and _is_detailed(group, curve):

@@ -1,21 +1,16 @@
 """The entries of a study: its families, its loss, its metrics, its estimators and its samples' settings."""
 
 import dataclasses
-import operator
 import os
 from collections.abc import Iterable
 from dataclasses import replace
 from difflib import get_close_matches
-from functools import cache, cached_property, reduce
+from functools import cache, cached_property
 from pathlib import Path, PurePath
 from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import (
     Field,
-    PlainSerializer,
-    PlainValidator,
-    TypeAdapter,
-    ValidationInfo,
     create_model,
 )
 
@@ -51,8 +46,10 @@ class NamedEntry(Entry[T]):
     """What an instance of the user's must have."""
 
     def __init__(self, value: Any, context: dict[str, Any]) -> None:
-        written = dict(value) if isinstance(value, dict) else {"name": value}
-        written = {key: item if key in ("name", "params") else _plain(item) for key, item in written.items()}
+        written = {
+            key: item if key in ("name", "params") else _plain(item)
+            for key, item in (value if isinstance(value, dict) else {"name": value}).items()
+        }
         name = reference = written.get("name")
         if not (isinstance(name, str) or callable(name) or hasattr(name, self.method)):
             live = "" if context["typed"] else f", a class, an object with a method {self.method}"
@@ -68,9 +65,8 @@ class NamedEntry(Entry[T]):
         elif (name := keyword(name)) not in self.built_in:
             advice = suggestion(name, self.built_in)
             raise ValueError(f"{reference} is neither built in nor a file.py:Class; {advice}")
-        super().__init__(written | {"name": name})
+        super().__init__(written | {"name": name}, context | {"code": self.code})
         self.name = str(name)
-        self._context = context | {"code": self.code}
 
     def _piece(self, code: UserClass, context: dict[str, Any]) -> UserClass:
         """The code as this run knows it.
@@ -120,6 +116,8 @@ def _loss_settings(name: str) -> type[Settings]:
 class LossEntry(Entry[Problem]):
     """The name of a loss, or a mapping of settings, whose keys tell which loss it is."""
 
+    spellings = tuple(map(_loss_settings, LOSSES))
+
     def _validate(self, written: Any) -> tuple[Problem, Any]:
         if is_mapping := isinstance(written, dict):
             name = max(LOSSES, key=lambda name: _likeness(written, _loss_settings(name).model_fields))
@@ -149,7 +147,8 @@ class MetricSettings(Settings):
 
 
 class MetricEntry(NamedEntry[MetricSettings]):
-    built_in, method = METRICS, "__call__"
+    built_in, method, spellings = METRICS, "__call__", [MetricSettings]
+    model = MetricSettings
 
     def __init__(self, value: Any, context: dict[str, Any]) -> None:
         super().__init__(value, context)
@@ -158,9 +157,6 @@ class MetricEntry(NamedEntry[MetricSettings]):
             raise ValueError(f"every study measures {self.name}, and it takes no settings; leave it out")
         self.written.setdefault("label", self.code.name if self.code else self.name)
 
-    def _validate(self, written: Any) -> tuple[MetricSettings, Settings]:
-        return (settings := MetricSettings.model_validate(written)), settings
-
 
 def further_metrics(entries: tuple[MetricEntry, ...]) -> tuple[MetricEntry, ...] | None:
     """Without the standard ones, and in an order that leaves the keys of jobs alone."""
@@ -168,7 +164,7 @@ def further_metrics(entries: tuple[MetricEntry, ...]) -> tuple[MetricEntry, ...]
 
 
 class FamilyEntry(NamedEntry[dict[str, Any]]):
-    built_in, method = FAMILIES, "sample_x"
+    built_in, method, spellings = FAMILIES, "sample_x", [OwnFamilySettings, *map(_family_settings, FAMILIES)]
 
     @property
     def kind(self) -> type[Family]:
@@ -176,7 +172,7 @@ class FamilyEntry(NamedEntry[dict[str, Any]]):
 
     def _validate(self, written: Any) -> tuple[dict[str, Any], Settings]:
         if self.code:
-            own = OwnFamilySettings.model_validate(written, context=self._context)
+            own = OwnFamilySettings.model_validate(written, context=self.context)
             return {"code": own.code, "params": own.params}, own
         settings = _family_settings(self.name).model_validate(written)
         return {key: value for key, value in settings if key != "name"}, settings
@@ -192,7 +188,7 @@ class FamilyEntry(NamedEntry[dict[str, Any]]):
         settings = self.at(values := cell.at(n))
         key = *map(values.get, STANDARD_NAMES + self.names), loss, labelled
         if not (member := self._members.get(key)):
-            given: Any = {name: values[name] for name in STANDARD_NAMES if name in values}
+            given = {name: values[name] for name in STANDARD_NAMES if name in values}
             member = self.kind(**self.defaults | given, **settings, problem=loss, labelled=labelled)
             if (problem := loss.with_classes(member.class_count)) != loss:
                 member = replace(member, problem=problem)
@@ -205,19 +201,15 @@ class FamilyEntry(NamedEntry[dict[str, Any]]):
 
 
 class EstimatorEntry(NamedEntry[Estimator]):
-    built_in, method = ESTIMATORS, "fit"
+    built_in, method, spellings = ESTIMATORS, "fit", [OwnEstimator, *ESTIMATORS.values()]
 
     def __init__(self, value: Any, context: dict[str, Any]) -> None:
         super().__init__(value, context)
+        self.model = OwnEstimator if self.code else ESTIMATORS[self.name]
         self.live_label: str | None = None
         """What to call a live object that was given no label."""
         if self.code and self.code.live and self.written.get("label") is None:
             self.live_label = readable(value["name"] if isinstance(value, dict) else value, self.code.name)
-
-    def _validate(self, written: Any) -> tuple[Estimator, Settings]:
-        model = OwnEstimator if self.code else ESTIMATORS[self.name]
-        estimator = model.model_validate(written, context=self._context)
-        return estimator, estimator
 
 
 def label_live_objects(entries: tuple[EstimatorEntry, ...]) -> tuple[EstimatorEntry, ...]:
@@ -231,66 +223,19 @@ def label_live_objects(entries: tuple[EstimatorEntry, ...]) -> tuple[EstimatorEn
     return entries
 
 
-@cache
-def _adapter(kind: Any) -> TypeAdapter[Any]:
-    return TypeAdapter(kind)
-
-
-_CHANCES = tuple[Annotated[Number, Field(ge=0, le=1)], ...]
-_AMOUNT = Annotated[Number, Field(ge=0, le=limits.SAMPLE_SIZE)]
-
-
-class NoiseEntry(Entry[tuple[float, float]]):
+class NoiseEntry(Entry[tuple[float, ...]]):
     """The chance that a label is flipped: one for all classes, or a list with that of class 0 first."""
 
-    def __init__(self, value: Any) -> None:
+    model = tuple[Annotated[Number, Field(ge=0, le=1)], ...]
+    spellings = float, str, list[float | str]
+
+    def __init__(self, value: Any, context: dict[str, Any]) -> None:
         if isinstance(value, dict) or len(listed(value)) not in (1, 2):
             raise ValueError("give one probability, or those of class 0 and class 1, as in [0.1, 0.3]")
-        super().__init__(listed(value))
-
-    def _validate(self, written: Any) -> tuple[tuple[float, float], Any]:
-        chances = _adapter(_CHANCES).validate_python(written)
-        return (chances[0], chances[-1]), chances
+        super().__init__(listed(value), context)
 
 
 class AmountEntry(Entry[float]):
     """A number that is not negative, such as a size or a standard deviation."""
 
-    def _validate(self, written: Any) -> tuple[float, float]:
-        return (amount := _adapter(_AMOUNT).validate_python(written)), amount
-
-
-def _named(kind: type[NamedEntry[Any]], models: list[Any]) -> PlainValidator:
-    def validate(value: Any, info: ValidationInfo) -> NamedEntry[Any]:
-        return kind(value, info.context or {})
-
-    return PlainValidator(validate, json_schema_input_type=reduce(operator.or_, models) | str)
-
-
-_RESOLVED = PlainSerializer(operator.attrgetter("resolved"), return_type=Any)
-
-AnyFamily = Annotated[
-    FamilyEntry, _named(FamilyEntry, [OwnFamilySettings, *map(_family_settings, FAMILIES)]), _RESOLVED
-]
-AnyEstimator = Annotated[
-    EstimatorEntry, _named(EstimatorEntry, [OwnEstimator, *ESTIMATORS.values()]), _RESOLVED
-]
-Loss = Annotated[
-    LossEntry,
-    PlainValidator(
-        lambda value: LossEntry(value),
-        json_schema_input_type=reduce(operator.or_, map(_loss_settings, LOSSES)) | str,
-    ),
-    _RESOLVED,
-]
-AnyMetric = Annotated[MetricEntry, _named(MetricEntry, [MetricSettings]), _RESOLVED]
-Amount = Annotated[
-    AmountEntry,
-    PlainValidator(lambda value: AmountEntry(value), json_schema_input_type=float | str),
-    _RESOLVED,
-]
-LabelNoise = Annotated[
-    NoiseEntry,
-    PlainValidator(lambda value: NoiseEntry(value), json_schema_input_type=float | str | list[float | str]),
-    _RESOLVED,
-]
+    model, spellings = Annotated[Number, Field(ge=0, le=limits.SAMPLE_SIZE)], [float]
