@@ -10,7 +10,6 @@ import xarray as xr
 from studying import grid_of
 
 from fastrates import compare_estimators, fit_rates, open_results
-from fastrates.results import dataset as assembling
 from fastrates.results.analysis import analysed
 from fastrates.results.dataset import assemble
 from fastrates.results.pairs import compare_rates
@@ -18,7 +17,7 @@ from fastrates.results.risks import risk_table
 from fastrates.results.series import AllSeries
 from fastrates.simulation.measurement import SHELLS, columns
 from fastrates.storage.blocks import Block
-from fastrates.variables import LANDMARKS, RESERVED, VARIABLES, dims_of
+from fastrates.variables import LANDMARKS, RESERVED, VARIABLES
 
 SWEPT = {
     "n": [100, 400],
@@ -137,7 +136,7 @@ def test_jobs_may_differ_in_their_replicates_and_an_oracle_uses_those_that_all_h
 
 
 def test_a_large_study_is_lazy_and_otherwise_the_same(swept, monkeypatch, tmp_path):
-    monkeypatch.setattr(assembling, "IN_MEMORY", 0)
+    monkeypatch.setattr("fastrates.results.gathering.IN_MEMORY", 0)
     monkeypatch.setattr("fastrates.results.spool.IN_MEMORY", 1)
     monkeypatch.setattr("fastrates.results.spool.CHUNK", 100)
     lazy = assemble(grid_of(**SWEPT), MadeUp(), scratch=tmp_path)
@@ -162,12 +161,12 @@ def test_no_swept_name_can_be_that_of_a_variable_or_a_column(swept):
     assert names - RESERVED == {*CELL, "n", *SWEPT["sweep"]}
 
 
-def test_a_dataset_of_format_1_gains_every_later_variable(tmp_path):
+def test_a_dataset_of_format_1_reads_as_if_it_had_every_later_variable(tmp_path):
     ZipFile(Path(__file__).parents[1] / "running/format-1.zip").extractall(tmp_path)
     old = open_results(tmp_path / "results/tiny")
-    whole = analysed(old)
-    for name in VARIABLES.keys() - {*LANDMARKS, "position"}:
-        assert whole[name].dims == dims_of(name, ("estimator", *CELL))
-    assert (whole.wanted == whole.excess_risk.count("replicate")).all()
-    assert AllSeries(old.isel(d=0, n=0)).dataset.wanted.equals(whole.wanted.isel(d=0, n=0))
+    for part in (old, old.isel(d=0, n=0)):
+        for series in AllSeries(analysed(part)):
+            for name, variable in VARIABLES.items():
+                assert np.shape(series[name]) == tuple(len(series[dim]) for dim in variable.dims)
+            assert (series["wanted"] == np.isfinite(series["excess_risk"]).sum(axis=-1)).all()
     np.testing.assert_allclose(fit_rates(old).rate, old.rate.values.ravel(), rtol=1e-6)

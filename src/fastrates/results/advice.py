@@ -14,27 +14,26 @@ UNBOUNDED = 10**15
 
 
 def advice(row: Evidence, ground: str) -> Iterator[Remark]:
-    """For a row whose verdict has this ground. One that is still running gets none."""
-    if row.series.pending.any():
-        return
+    """For a row that has finished, and whose verdict has this ground."""
     seconds, study = np.nan_to_num(row.series.mean("seconds")).clip(1e-6), row.series.rows.study
-    is_risk, at_cap = row.metric == "excess_risk", row.series["wanted"].max() >= study["replicates"]
+    precision, replicates = study.get("precision"), row["wanted"].max()
     is_open = ground in ("holds_theory", "too_wide")
     if is_open and (shrinkage := row.standing.shrinkage) < 1:
         times = MARGIN / shrinkage**2
         price = {"fits": (times - 1) * row.counts.sum(), "seconds": (times - 1) * row.counts @ seconds}
         # The key `precision` speaks of the excess risk alone.
-        if is_risk and study.get("precision") != "verdict":
+        if row.is_risk and precision != "verdict":
             yield remark("ask_for_verdict", **price)
         else:
-            yield remark("more_replicates", replicates=times * row.series["wanted"].max(), **price)
+            yield remark("more_replicates", replicates=times * replicates, **price)
     elif is_open or ground in ("bends", "may_slow", "power_wins", "unclear_decay"):
-        last, before = np.flatnonzero(row.used)[[-1, -2]]
-        growth = np.log(seconds[last] / seconds[before]) / np.log(row.series.n[last] / row.series.n[before])
-        cost = row.counts[last] * seconds[last] * np.sum(FURTHER ** np.clip(growth, 1, 3))
-        n, fits = FURTHER[-1] * row.series.n[last], len(FURTHER) * row.counts[last]
-        yield remark("larger_n", n=n, fits=fits, seconds=cost)
-    if is_risk and at_cap and isinstance(precision := study.get("precision"), float):
+        *_, before, last = np.flatnonzero(row.used)
+        growth = np.log(seconds[last] / seconds[before]) / np.log(row.n[last] / row.n[before])
+        cost = row.counts[last] * seconds[last] * np.sum(FURTHER ** growth.clip(1, 3))
+        yield remark(
+            "larger_n", n=FURTHER[-1] * row.n[last], fits=len(FURTHER) * row.counts[last], seconds=cost
+        )
+    if row.is_risk and replicates >= study["replicates"] and isinstance(precision, float):
         yield from _on_cap(row, precision, seconds)
 
 
@@ -43,7 +42,7 @@ def _on_cap(row: Evidence, precision: float, seconds: np.ndarray) -> Iterator[Re
     fit = row.fit or row.power_fit
     if not fit or (reached := half_widths(fit.means, fit.n, row.exponential).max()) <= precision:
         return
-    sizes = np.isin(row.series.n, fit.n)
+    sizes = np.isin(row.n, fit.n)
     seconds, counts = seconds[sizes], row.counts[sizes]
     wanted = (precision, UNBOUNDED, row.exponential, row.conditional)
     needed = np.array(estimated_counts(fit.n, row.variations[sizes], seconds, *wanted))
@@ -51,5 +50,5 @@ def _on_cap(row: Evidence, precision: float, seconds: np.ndarray) -> Iterator[Re
     if (needed <= counts).all():
         needed = np.ceil(counts * (reached / precision) ** 2)
     more = (needed - counts).clip(0) @ seconds
-    cap = np.ceil(needed.max() / len(row.series["seed"]))
+    cap = np.ceil(needed.max() / len(row["seed"]))
     yield remark("capped", reached=reached, precision=precision, replicates=cap, seconds=more)

@@ -11,7 +11,7 @@ import xarray as xr
 from fastrates.results.concentration import fit_concentration
 from fastrates.results.evidence import Evidence
 from fastrates.results.remarks import remarks
-from fastrates.results.series import MEANS, SLOPES, AllSeries, Means, Series
+from fastrates.results.series import MEANS, SLOPES, AllSeries, Series
 from fastrates.results.verdicts import judge
 from fastrates.results.wording import reason
 from fastrates.variables import dims_of, names_from
@@ -23,21 +23,16 @@ def analysed(dataset: xr.Dataset, tolerance: float | None = None) -> xr.Dataset:
     tolerance = rows.study["tolerance"] if tolerance is None else tolerance
     if not tolerance > 0:
         raise ValueError(f"tolerance must be positive, got {tolerance}")
-    found, summaries = {}, []
+    found, summaries, variables = {}, [], {}
     for series in rows:
         if (key := (series.label, series.cell.without(*series.ignored))) not in found:
             found[key] = _summarise(series, tolerance)
         summaries.append(found[key])
-
-    def variable(name: str) -> xr.Variable:
-        values = np.array([summary[name] for summary in summaries])
-        values = values.astype(object) if values.dtype.kind == "U" else values
-        whole = xr.Variable(dims_of(name, rows.dims), values.reshape(rows.shape + values.shape[1:]))
-        return whole.squeeze([dim for dim in whole.dims if dim not in dataset.dims])
-
-    variables = {name: variable(name) for name in names_from("analysis")}
-    if variables["position"].isnull().all():
-        del variables["position"]
+    for name in names_from("analysis"):
+        dims = [dim for dim in dims_of(name, rows.dims) if dim in dataset.dims]
+        values = np.reshape([summary[name] for summary in summaries], [dataset.sizes[dim] for dim in dims])
+        if name != "position" or not np.isnan(values).all():
+            variables[name] = dims, values.astype(object) if values.dtype.kind == "U" else values
     return rows.dataset.assign(variables)
 
 
@@ -48,48 +43,51 @@ def summarised(dataset: xr.Dataset) -> xr.Dataset:
 
 def table_of(rows: AllSeries, inner: str, columns: dict[str, Any]) -> pd.DataFrame:
     """A line for each row and each value of the dimension `inner`, which is the order of the columns too."""
-    keys = pd.MultiIndex.from_product([rows.coords[dim] for dim in (*rows.dims, inner)])
+    dims = *rows.dims, inner
+    labels = pd.MultiIndex.from_product([rows.coords[dim] for dim in dims], names=dims).to_frame(index=False)
     names = {"study": rows.study["name"], "family": rows.study["family"]["name"]}
-    labels = {dim: keys.get_level_values(i) for i, dim in enumerate((*rows.dims, inner))}
-    return pd.DataFrame(names | labels | {name: np.ravel(values) for name, values in columns.items()})
+    return pd.DataFrame(names | dict(labels) | {name: np.ravel(values) for name, values in columns.items()})
 
 
 def _summarise(series: Series, tolerance: float) -> dict[str, Any]:
     fallbacks = np.nan_to_num(series.mean("fallback_share"))
     records = [_record(Evidence(series, metric, tolerance, fallbacks)) for metric in series["metric"]]
     summary: dict[str, Any] = {name: [record[name] for record in records] for name in records[0]}
-    means = dict(zip(series["metric"], summary.pop("means"), strict=True))
-    risks = means.get("excess_risk", Means(*np.full((5, len(series.n)), nan)))
+    for name in ("risk_upper_bound", "position"):  # of the excess risk, unless a selection left that out
+        summary[name] = dict(zip(series["metric"], summary[name], strict=True)).get(
+            "excess_risk", nan * series.n
+        )
     summary["concentration_c1"], summary["concentration_c2"] = np.transpose(
         [fit_concentration(series, point) for point in range(len(series["point"]))]
     )
-    return summary | {"risk_upper_bound": risks.upper_bound, "position": series.position_of(risks.value)}
+    return summary
 
 
-def _record(evidence: Evidence) -> dict[str, Any]:
-    series, fit, (verdict, scope, ground) = evidence.series, evidence.fit, judge(evidence)
-    said = [ground, *remarks(evidence, ground["code"])]
-    sizes, slopes = series["n"][evidence.used].tolist(), np.full((3, len(series.n)), nan)
-    if evidence.power_fit and evidence.fittable.sum() > 1:
-        slopes[:, np.flatnonzero(evidence.fittable)[1:]] = evidence.power_fit.local_slopes()
+def _record(row: Evidence) -> dict[str, Any]:
+    verdict, scope, ground = judge(row)
+    said = [ground, *remarks(row, ground["code"])]
+    slopes = np.full((3, len(row.n)), nan)
+    if row.power_fit:
+        slopes[:, np.flatnonzero(row.fittable)[1:]] = row.power_fit.local_slopes()
     return {
-        "model": "exponential" if evidence.exponential else "power",
-        **dict(zip(("rate", "rate_low", "rate_high"), evidence.rate, strict=True)),
-        "drift": fit.drift.value if fit else nan,
-        "theory": nan if evidence.exponential else evidence.theory,
+        "model": "exponential" if row.exponential else "power",
+        "n_min": min(row["n"][row.used], default=0),
+        "n_max": max(row["n"][row.used], default=0),
+        "replicates": min(row.counts[row.used], default=0),
+        **dict(zip(("rate", "rate_low", "rate_high"), row.rate, strict=True)),
+        "drift": row.fit.drift.value if row.fit else nan,
+        "theory": nan if row.exponential else row.theory,
         "verdict": verdict,
         "reason": reason(said),
-        "n_min": min(sizes, default=0),
-        "n_max": max(sizes, default=0),
-        "replicates": min(evidence.counts[evidence.used].tolist(), default=0),
-        "failed": series.total("failures").sum(),
-        "theory_source": evidence.source,
-        "basis": "conditional" if evidence.conditional else "realised",
+        "failed": row.failed.sum(),
+        "theory_source": row.source,
+        "basis": "conditional" if row.conditional else "realised",
         "limit": ground.get("limit", nan),
         "scope": scope,
-        "c_limit": series["exact_decay"] if evidence.exponential else nan,
+        "c_limit": row["exact_decay"] if row.exponential else nan,
         "remarks": json.dumps(said),
-        "means": evidence.means,
-        **dict(zip(MEANS, evidence.means, strict=False)),
+        "risk_upper_bound": row.means.upper_bound,
+        "position": row.position,
+        **dict(zip(MEANS, row.means, strict=False)),
         **dict(zip(SLOPES, slopes, strict=True)),
     }

@@ -37,7 +37,7 @@ FULL = 0.85
 
 def describe_row(row: Row) -> dict[str, Any]:
     """The values of those variables from the source `tuning` that are known."""
-    known = _claims(row, speaks=not row.oracle) | {"theorem_1": False}
+    known = _claims(row, speaks=not row.oracle)
     # A user's family that raises here does so in its jobs too, which report it. A rule need not be resizable.
     family = (job := row.jobs[0]).family
     with suppress(Exception if job.own_code else NotImplementedError):
@@ -57,15 +57,14 @@ def describe_row(row: Row) -> dict[str, Any]:
     }
 
 
-def describe_oracle(best: Row, candidates: Sequence[dict[str, Any]]) -> dict[str, Any]:
-    """The same for an oracle, which in the limit is as good as the best of its candidates."""
-    ends, causes = (np.array([one[name] for one in candidates]) for name in ("known_limit", "lasting_cause"))
+def describe_oracle(best: Row, candidates: np.ndarray) -> dict[str, Any]:
+    """The same for an oracle, which in the limit is as good as the best of its candidates' records."""
+    ends, causes = candidates["known_limit"], candidates["lasting_cause"]
     return _claims(best, speaks=True) | {
-        "theorem_1": False,
-        "known_limit": np.where((ends == 0).any(axis=0), 0, ends[ends[:, 0].argmin()]),
+        "known_limit": np.where(ends.all(axis=0), ends[ends[:, 0].argmin()], 0),
         "lasting_cause": np.where((causes != "").all(axis=0), causes[0], ""),
         **{
-            name: np.max([one[name] for one in candidates], axis=0)
+            name: candidates[name].max(axis=0)
             for name in ("least_exponent", "greatest_exponent", "window_growth")
         },
     }
@@ -76,6 +75,7 @@ def _claims(row: Row, speaks: bool) -> dict[str, Any]:
     expect, constant = row.estimator.expect, row.estimator.constant
     job = row.jobs[0]
     return {
+        "theorem_1": False,
         "log_power": expect.log if expect else 0.0,
         "constant": constant if speaks and constant else nan,
         "hardness": job.family.hardness,

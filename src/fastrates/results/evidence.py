@@ -1,13 +1,11 @@
 """What one curve says about one metric: its means, its fit, its theory, and what is known of its limit."""
 
-from dataclasses import dataclass
 from functools import cached_property
 from itertools import compress
-from math import inf, isinf, nan
+from math import inf, isinf, isnan, nan
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from fastrates.arrays import Floats
 from fastrates.estimators import ESTIMATORS
@@ -19,15 +17,7 @@ from fastrates.results.standing import Standing, slope_of_theory, tolerance_abou
 TRACKING = 0.25
 """How far a measured risk may lie from the predicted one, beyond its own interval, and still be tracked."""
 FREQUENT_FALLBACK = 0.05
-
-
-def _possible_means(mean: Floats, count: Any, greatest: Floats) -> tuple[Floats, Floats]:
-    """The ends of a 95% interval that holds for any values from 0 to `greatest`.
-
-    They come from the inequalities of Markov and Chernoff. The bootstrap's can be far wider for few values.
-    """
-    step = np.log(40) * greatest / count
-    return mean / 40, np.maximum(mean, np.minimum(greatest, mean + step + np.sqrt(step * (step + 2 * mean))))
+_FLOORS = {"excess_risk": "floor", "disagreement": "disagreement_floor"}
 
 
 class Forecast(NamedTuple):
@@ -37,143 +27,134 @@ class Forecast(NamedTuple):
     slopes: Floats
 
 
-@dataclass(eq=False)
 class Evidence:
     """All that the verdict and the remarks on one row and metric are drawn from.
 
+    Indexing by a variable's name gives its values for that row and metric.
+
     Attributes
     ----------
-    draws, counts
-        At each n, the values of the replicates that finished, and their number.
-    fittable, used : arrays of bool
-        The sizes that have enough nonzero values for an interval, and those that the fit needs.
+    fallbacks, failed
+        At each n, the mean share of the fits that fell back, and the number of replicates that failed.
+    pending : array of bool
+        For each n and seed, whether the job still owes its replicates.
+    is_absent : bool
+        Whether jobs have finished with no value of this metric, as for a rule with no probabilities.
+    draws, counts, variations
+        At each n, the values of the replicates that finished, their number and their coefficient of
+        variation.
     conditional, mismatch
         As in `ValuesInUse`.
+    approximation
+        The relative error at each n of the approximations behind the conditional risk.
+    fittable, sparse, used : arrays of bool
+        The sizes that have enough nonzero values for an interval, those that have results but too few such
+        values, and those that the fit needs.
+    floor : array or None
+        The least mean that any rule can have at each `used` size, where that is what the row is compared
+        with.
+    theory : float
+        The `exponent`. For a floor, or a rate with a logarithm, its slope over the measured sizes.
+    power_fit : Fit or None
+        A power law through the sizes that have an interval.
+    fit : Fit or None
+        The theory's model through the `used` sizes, if there are two and all have an interval.
+    rate, widening
+        The rate of that fit. Its interval is widened by the most that the approximations move it, if that
+        is more than its half-width.
     """
 
-    series: Series
-    metric: str
-    tolerance: float
-    fallbacks: Floats
-    """The mean share of fits that fell back, at each n."""
+    def __init__(self, series: Series, metric: str, tolerance: float, fallbacks: Floats) -> None:
+        self.series, self.metric, self.is_risk = series, metric, metric == "excess_risk"
+        self.n, self.fallbacks, self.failed = series.n, fallbacks, series["failures"].sum(axis=1)
+        status = series["status"]
+        # Format 1 did not count failures. Its `failed` jobs were left to run again.
+        self.pending = (status == "pending") | ((status == "failed") & (series["failures"] == 0))
 
-    def __post_init__(self) -> None:
-        draws, self.conditional, self.mismatch = self.series.basis(self.metric)
-        self.draws = [finished(row) for row in draws]
-        self.counts = np.array([len(row) for row in self.draws])
-        self.fittable = fittable(self.draws)
-        self.exponent = float(self.known("exponent"))
-        self.log_power = self.series["log_power"] * (self.metric == "excess_risk")
-        self.exponential = isinf(self.exponent)
-        self.used = sizes_in_fit(self.counts, self.fittable, self.exponential)
-        self.tolerance = tolerance_about(self.theory, self.tolerance)
+        values, self.conditional, self.mismatch = series.basis(metric)
+        self.draws = draws = list(map(finished, values))
+        self.counts = counts = np.array(list(map(len, draws)))
+        self.variations = np.array(list(map(variation, draws)))
+        self.is_absent = not counts.any() and any(text.startswith("done") for text in status.flat)
+        self.approximation = np.zeros(len(draws))
+        if self.conditional and self.is_risk:
+            errors = map(np.nansum, series.replicates("conditional_error"))
+            self.approximation = np.divide(list(errors), [row.sum() or inf for row in draws])
 
-    def known(self, name: str) -> Any:
+        self.exponent, self.log_power = float(self["exponent"]), self["log_power"] * self.is_risk
+        self.exponential, self.fittable = isinf(self.exponent), fittable(draws)
+        self.sparse = (counts > 0) & ~self.fittable
+        self.used = used = sizes_in_fit(counts, self.fittable, self.exponential)
+        has_floor = (
+            metric in _FLOORS and "expect" not in series.entry and np.isfinite(self[_FLOORS[metric]]).all()
+        )
+        self.floor = self[_FLOORS[metric]][used] if has_floor else None
+        self.theory = slope_of_theory(self.n[used], self.exponent, self.log_power, self.floor)
+        self.tolerance = tolerance_about(self.theory, tolerance)
+
+        self.power_fit = self._fit_on(self.fittable, False) if self.fittable.any() else None
+        self.fit, self.rate, self.widening = None, Interval(), 0.0
+        if self.power_fit and used.sum() > 1 and not self.sparse[used].any():
+            self.fit = fit = self._fit_on(used, True) if self.exponential else self.power_fit
+            if (shift := np.abs(fit.weights()) @ self.approximation[used]) > fit.rate.half:
+                self.widening = shift
+            self.rate = Interval(*np.add(fit.rate, [0, -self.widening, self.widening]))
+
+    def __getitem__(self, name: str) -> Any:
         return self.series.of(self.metric, name)
 
-    @property
-    def sparse(self) -> NDArray[np.bool_]:
-        """The sizes that have results, but too few nonzero ones."""
-        return (self.counts > 0) & ~self.fittable
-
-    @property
-    def is_absent(self) -> bool:
-        """Whether jobs have finished with no value of this metric, as for a rule with no probabilities."""
-        return not self.counts.any() and any(text.startswith("done") for text in self.series["status"].flat)
-
-    def _fit_on(self, sizes: NDArray[np.bool_], exponential: bool) -> Fit:
-        excess = self.series["oracle_gap"][sizes] * (self.metric == "excess_risk")
+    def _fit_on(self, sizes: np.ndarray, exponential: bool) -> Fit:
+        excess = self["oracle_gap"][sizes] * self.is_risk
         means = LogMeans(list(compress(self.draws, sizes)), self.series.tail_power(self.metric), excess)
-        return Fit(self.series.n[sizes], means, exponential)
-
-    @cached_property
-    def power_fit(self) -> Fit | None:
-        """A power law through the sizes that have an interval."""
-        return self._fit_on(self.fittable, False) if self.fittable.any() else None
-
-    @cached_property
-    def fit(self) -> Fit | None:
-        if self.used.sum() < 2 or (self.used & self.sparse).any():
-            return None
-        return self._fit_on(self.used, True) if self.exponential else self.power_fit
-
-    @cached_property
-    def variations(self) -> Floats:
-        return np.array([variation(row) for row in self.draws])
+        return Fit(self.n[sizes], means, exponential)
 
     @cached_property
     def means(self) -> Means:
         value = np.array([row.mean() if len(row) else nan for row in self.draws])
+        counts, greatest = self.counts.clip(1), self.series.greatest(self.metric)
         low, high = np.full((2, len(value)), nan)
         if self.power_fit:
             _, low[self.fittable], high[self.fittable] = self.power_fit.means.each()
             bias = self.approximation * value
             widening = np.where(bias > high - value, bias, 0)
-            least, most = _possible_means(value, self.counts.clip(1), self.series.greatest(self.metric))
-            low, high = np.maximum(low - widening, least), np.minimum(high + widening, most)
-        error = np.where(value == 0, 0, abs(value) * self.variations / np.sqrt(self.counts.clip(1)))
+            # The inequalities of Markov and Chernoff give a 95% interval that holds for any values from 0 to
+            # `greatest`. The bootstrap's can be far wider for few values.
+            step = np.log(40) * greatest / counts
+            most = np.maximum(value, np.minimum(greatest, value + step + np.sqrt(step * (step + 2 * value))))
+            low, high = np.maximum(low - widening, value / 40), np.minimum(high + widening, most)
+        error = np.where(value == 0, 0, abs(value) * self.variations / np.sqrt(counts))
         signed = ~self.fittable & [(row < 0).any() for row in self.draws]  # as a user's metric may be
-        low[signed], high[signed] = (value - 2 * error)[signed], (value + 2 * error)[signed]
-        return Means(value, low, high, error, self.counts, self.series.greatest(self.metric))
-
-    @cached_property
-    def approximation(self) -> Floats:
-        """The relative error at each n of the approximations behind the conditional risk."""
-        if not (self.conditional and self.metric == "excess_risk"):
-            return np.zeros(len(self.counts))
-        errors = self.series.replicates("conditional_error")
-        return np.array(
-            [np.nansum(e) / (row.sum() or inf) for e, row in zip(errors, self.draws, strict=True)]
-        )
-
-    @cached_property
-    def widening(self) -> float:
-        """The most that those errors move the rate, if that is more than its half-width. Otherwise 0."""
-        if not self.fit:
-            return 0.0
-        shift = float(np.abs(self.fit.weights()) @ self.approximation[self.used])
-        return shift if shift > self.fit.rate.half else 0.0
+        low, high = np.where(signed, [value - 2 * error, value + 2 * error], [low, high])
+        return Means(value, low, high, error, self.counts, greatest)
 
     @property
-    def rate(self) -> Interval:
-        value, low, high = self.fit.rate if self.fit else Interval()
-        return Interval(value, low - self.widening, high + self.widening)
+    def position(self) -> Floats:
+        """Where an excess risk stands at each n, from the floor (0) to chance (1). NaN without them."""
+        return (self.means.value - self["floor"]) / (self["chance"] - self["floor"])
 
     @property
     def source(self) -> str:
         """Where the exponent comes from."""
-        entry = self.series.entry
-        if np.isnan(self.exponent):
+        entry, metrics = self.series.entry, self.series.rows.study.get("metrics", ())
+        if isnan(self.exponent):
             return ""
-        metrics = self.series.rows.study.get("metrics", ())
         if "expect" in entry or any("expect" in e and e["label"] == self.metric for e in metrics):
             return "expect"
-        if self.series["yardstick"]:
+        if self["yardstick"]:
             return "yardstick"
         return "theorem" if entry.get("name") in ESTIMATORS and self.floor is None else "minimax"
 
     @cached_property
-    def floor(self) -> Floats | None:
-        return None if "expect" in self.series.entry else self.series.floor(self.metric)
-
-    @cached_property
-    def theory(self) -> float:
-        """The exponent. For a floor, or a rate with a logarithm, its slope over the measured sizes."""
-        floor = None if self.floor is None else self.floor[self.used]
-        return slope_of_theory(self.series.n[self.used], self.exponent, self.log_power, floor)
-
-    @cached_property
     def standing(self) -> Standing:
-        """The power law beside the theory. It needs a fit through three sizes."""
+        """The power law beside the theory. It needs a fit through three sizes.
+
+        A floor, the tuning or a prediction may show that the slope ends at the theory's.
+        """
         assert self.power_fit
         rate = self.power_fit.rate if self.exponential else self.rate
-        return Standing(self.power_fit, rate, self.theory, self.tolerance, self.end_is_known)
-
-    @property
-    def end_is_known(self) -> bool:
-        """Whether a floor, the tuning or a prediction shows that the slope ends at the theory's."""
         settles = abs(self.predicted_slope - self.exponent) <= self.tolerance
-        return bool(self.floor is not None or self.rightly_tuned or settles)
+        end_is_known = self.floor is not None or self.rightly_tuned or settles
+        return Standing(self.power_fit, rate, self.theory, self.tolerance, end_is_known)
 
     @cached_property
     def wins(self) -> float:
@@ -183,24 +164,24 @@ class Evidence:
     @property
     def decays(self) -> bool:
         """Whether the rule is a fixed window that converges, which across a gap it does exponentially."""
-        return self.series["window_growth"] == 1 and self.converges
+        return self["window_growth"] == 1 and self.converges
 
     @property
     def ceiling(self) -> float:
         """The most that the exponent can be in the end, by the tuning or the prediction. NaN if unknown."""
-        return float(np.fmin(self.known("greatest_exponent"), self.predicted_slope))
+        return np.fmin(self["greatest_exponent"], self.predicted_slope)
 
     @cached_property
     def forecast(self) -> Forecast | None:
         """The far slopes of the predicted curve, if it tracks the upper half of the measurements."""
-        risks = self.series["extrapolated_risk"]
-        if self.metric != "excess_risk" or len(risks) < 5 or not (risks[-5:] > 0).all() or not self.fit:
+        known = (risks := self["extrapolated_risk"]) > 0
+        if not self.is_risk or known[-5:].sum() < 5 or not self.fit:
             return None
-        upper = np.flatnonzero(self.used)[self.fit.halves[1]]
-        predicted, low, high = np.array([self.series["predicted_risk"], *self.means[1:3]])[:, upper]
-        if not ((high >= (1 - TRACKING) * predicted) & ((1 - TRACKING) * low <= predicted)).all():
+        predicted, share = self["predicted_risk"], 1 - TRACKING
+        tracks = (self.means.high >= share * predicted) & (share * self.means.low <= predicted)
+        if not tracks[self.used][self.fit.halves[1]].all():
             return None
-        n, risks = np.log(self.series["n_far"][risks > 0]), np.log(risks[risks > 0])
+        n, risks = np.log([self["n_far"][known], risks[known]])
         return Forecast(np.exp(n[:-2]), (risks[:-2] - risks[2:]) / (n[2:] - n[:-2]))
 
     @property
@@ -208,20 +189,17 @@ class Evidence:
         """The slope at which that curve ends, if it is the theory's or has steadied. Otherwise NaN."""
         if not self.forecast:
             return nan
-        last = float(self.forecast.slopes[-1])
-        steady = min(np.ptp(self.forecast.slopes[-3:]), abs(last - self.exponent)) <= self.tolerance
-        return last if steady else nan
+        ends = self.forecast.slopes[-3:]
+        return ends[-1] if min(np.ptp(ends), abs(ends[-1] - self.exponent)) <= self.tolerance else nan
 
     @property
     def rightly_tuned(self) -> bool:
         """Whether the tuning has the theory's exponent as n grows, and its fits no longer fall back."""
-        ends = np.array([self.known("least_exponent"), self.known("greatest_exponent")])
+        ends = self["least_exponent"], self["greatest_exponent"]
         regular = self.fallbacks[self.used][-1:].sum() <= FREQUENT_FALLBACK and not self.log_power
-        return bool(regular and (np.abs(ends - self.exponent) <= self.tolerance).all())
+        return regular and all(abs(end - self.exponent) <= self.tolerance for end in ends)
 
     @property
     def converges(self) -> bool:
         """Whether the error is known to tend to zero, from more than its curve."""
-        return (
-            self.known("known_limit") == 0 or self.predicted_slope > self.tolerance or self.floor is not None
-        )
+        return self["known_limit"] == 0 or self.predicted_slope > self.tolerance or self.floor is not None

@@ -8,13 +8,12 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from numpy.typing import NDArray
 
 from fastrates.arrays import Floats
 from fastrates.results.means import Interval, LogMeans, slope_weights
 
 
-def sizes_in_fit(counts: NDArray[np.intp], usable: NDArray[np.bool_], exponential: bool) -> NDArray[np.bool_]:
+def sizes_in_fit(counts: np.ndarray, usable: np.ndarray, exponential: bool) -> np.ndarray:
     """All sizes with results. An exponential risk soon has only zeros, so its range ends before those."""
     return (counts > 0) & ~(exponential & (np.cumsum((counts > 0) & ~usable) > 0))
 

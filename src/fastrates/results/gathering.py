@@ -4,152 +4,162 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
 
-from fastrates.arrays import Floats
 from fastrates.metrics import STANDARD
 from fastrates.results.oracle import choose
-from fastrates.results.spool import Spool
+from fastrates.results.spool import IN_MEMORY, Column, Spool
 from fastrates.simulation.measurement import SHELLS
-from fastrates.storage.blocks import Block
 from fastrates.storage.store import Store
-from fastrates.study.grid import Grid, Row, metrics_of
-from fastrates.study.jobs import Job
-from fastrates.variables import names_from
+from fastrates.study.grid import Grid, Row, axes_of, estimators_of, metrics_of
+from fastrates.study.jobs import FAR_SIZES
+from fastrates.variables import VARIABLES, names_from
 
 NO_PROBABILITIES = "done; the rule gives no probabilities, so it has no L1, squared or pointwise error"
 
-Views = dict[str, Any]
-"""The part of each variable that belongs to one row, and under `places` where its replicates are spooled."""
+Record: TypeAlias = np.ndarray
+"""The variables of one row, as the fields of a structured array, or an array of such records.
 
-OF_SHELLS = "shell_risk", "conditional_shell_risk"
-_SHELL_COLUMNS = [f"{name}_{j}" for name in OF_SHELLS for j in range(SHELLS)]
+The replicates themselves are in the spool. For each column of the store, a field holds their places there.
+"""
 
-
-_NOTES = {"failures": "failure", "warnings": "warning"}
-"""The variable that counts each kind of note in a job, and that which holds its commonest text in a row."""
-
-Notes = dict[str, Counter[str]]
+_SHELL_COLUMNS = [f"{name}_{j}" for name in ("shell_risk", "conditional_shell_risk") for j in range(SHELLS)]
 
 
 class Gatherer:
-    """Reads the store into the rows of one dataset."""
+    """Reads the store into the records of one dataset.
+
+    Attributes
+    ----------
+    labels : dict
+        The values along each dimension of the dataset.
+    blank : Record
+        That of a row of which nothing is known.
+    libraries : dict
+        The version of each library that the user's code imported for the replicates gathered so far.
+    whole : bool
+        Whether all that was looked for so far was there.
+    """
 
     def __init__(self, grid: Grid, store: Store, counts: Mapping[str, int], scratch: Path | None) -> None:
-        self._store, self._counts = store, counts
-        self._replicates, self._seeds = grid.study["replicates"], len(grid.study["seed"])
-        points = [f"pointwise_error_{j}" for j in range(len(grid.study["points"]) or 1)]
-        scalars = [name for name in names_from("replicates") if name != "pointwise_error"]
-        further = metrics_of(grid.study)[len(STANDARD) :]
-        self.columns = [*scalars, *(f"metric_{j}" for j in range(len(further))), *points]
-        """The columns of a store that are kept for each replicate."""
-        self.variables = scalars + further
-        """What the dataset calls those before the points."""
-        self.spool = Spool(scratch)
+        self._store, self._spool, study = store, Spool(scratch), grid.study
+        self._counts = {job.key: counts.get(job.key, study["replicates"]) for job in grid.jobs}
         self.libraries: dict[str, str] = {}
-        """The version of each library that the user's code imported for the replicates gathered so far."""
         self.whole = True
-        """Whether all that was looked for so far was there."""
+        labels = self.labels = {
+            "estimator": list(estimators_of(study)),
+            **{name: grid.axis(name) for name in (*axes_of(study), "n", "seed")},
+            "replicate": range(max(self._counts.values(), default=1)),
+            "point": range(len(study["points"]) or 1),
+            "shell": range(SHELLS),
+            "n_far": FAR_SIZES,
+            "metric": metrics_of(study),
+        }
+        # The store's column for each variable of the replicates, and for each point of `pointwise_error`.
+        self._scalars = {name: name for name in names_from("replicates") if name != "pointwise_error"}
+        self._scalars |= {name: f"metric_{j}" for j, name in enumerate(labels["metric"][len(STANDARD) :])}
+        self._points = [f"pointwise_error_{j}" for j in labels["point"]]
+        self._columns = [*self._scalars.values(), *self._points]
 
-    def count(self, job: Job) -> int:
-        return self._counts.get(job.key, self._replicates)
+        fields: list = [(column, int, (len(labels["n"]), len(labels["seed"]), 2)) for column in self._columns]
+        for name in (names := names_from("jobs", "tuning", "cell", "estimator")):
+            _, dims, _, blank = VARIABLES[name]
+            kind = object if isinstance(blank, str) else type(blank)
+            fields.append((name, kind, tuple(len(labels[dim]) for dim in dims)))
+        self.blank = np.zeros((), fields)
+        for name in names:
+            self.blank[name] = VARIABLES[name].blank
 
-    def row(self, views: Views, row: Row) -> None:
-        notes: Notes = defaultdict(Counter)
-        for at, job in zip(np.ndindex(views["status"].shape), row.jobs, strict=True):
-            self._job(views, at, [job], np.zeros(self.count(job), np.intp), notes)
-        _write_commonest(views, notes)
+    def row(self, record: Record, row: Row) -> None:
+        notes: dict = defaultdict(Counter)
+        for at, job in zip(np.ndindex(record["status"].shape), row.jobs, strict=True):
+            self._job(record, at, [row], np.zeros(self._counts[job.key], int), notes)
         if row.curve and (curve := self._store.curve(row.curve)) is not None:
-            views["predicted_risk"][:], views["extrapolated_risk"][:] = np.split(curve, [len(views["a_n"])])
+            record["predicted_risk"], record["extrapolated_risk"] = np.split(curve, [-len(FAR_SIZES)])
         elif row.curve:
             self.whole = False
 
-    def oracle(self, views: Views, rows: Sequence[Row], gathered: Sequence[Views]) -> None:
+    def oracle(self, record: Record, rows: Sequence[Row], candidates: Record) -> None:
         """From the rows that differ in the oracle's name, on the replicates that all of them have."""
-        notes: Notes = defaultdict(Counter)
-        wanted = np.min([row["wanted"] for row in gathered], axis=0)
-        for i, counts in enumerate(wanted.tolist()):
-            if any((row["status"][i] == "pending").any() for row in gathered):
-                views["status"][i], views["wanted"][i] = "pending", counts
+        notes: dict = defaultdict(Counter)
+        for name in ("wanted", "predicted_risk", "extrapolated_risk"):
+            record[name] = candidates[name].min(axis=0)
+        for i, counts in enumerate(record["wanted"]):
+            if "pending" in candidates["status"][:, i]:
+                record["status"][i] = "pending"
                 continue
-            choice = choose(self._risks([row["places"][i] for row in gathered], counts))
+            # The choice is made on conditional risks if all have them.
+            conditional, realised = candidates["conditional_risk"][:, i], candidates["excess_risk"][:, i]
+            places = conditional if np.array_equal(conditional[..., 1], realised[..., 1]) else realised
+            choice = choose(np.hstack(list(map(self._spool.read, places.swapaxes(0, 1), counts))))
             best = rows[choice.best].cell[rows[0].oracle or ""]
-            views["oracle_choice"][i] = choice.best if isinstance(best, str) else best
-            views["oracle_edge"][i], views["oracle_gap"][i] = (
-                0 if isinstance(best, str) else choice.edge,
-                choice.gap,
+            record["oracle_choice"][i], record["oracle_edge"][i] = (
+                (choice.best, 0) if isinstance(best, str) else (best, choice.edge)
             )
-            views["tuning"][i] = gathered[choice.best]["tuning"][i]
-            for j, chosen in enumerate(np.split(choice.of_replicates, np.cumsum(counts)[:-1])):
-                self._job(views, (i, j), [row.jobs[i * self._seeds + j] for row in rows], chosen, notes)
-        _write_commonest(views, notes)
-        for name in ("predicted_risk", "extrapolated_risk"):
-            views[name][:] = np.min([row[name] for row in gathered], axis=0)
+            record["oracle_gap"][i], record["tuning"][i] = choice.gap, candidates["tuning"][choice.best, i]
+            for j, chosen in enumerate(np.split(choice.of_replicates, counts.cumsum()[:-1])):
+                self._job(record, (i, j), rows, chosen, notes)
 
-    def _risks(self, places: list[NDArray[np.int64]], counts: list[int]) -> Floats:
-        """For each candidate, its risks at one n, seed after seed. They are conditional ones if all are."""
-        spooled = np.array(places)
-        conditional, realised = (
-            spooled[:, :, self.columns.index(name)] for name in ("conditional_risk", "excess_risk")
-        )
-        used = conditional if np.array_equal(conditional[..., 1], realised[..., 1]) else realised
-        return np.hstack([self.spool.read(used[:, j], count) for j, count in enumerate(counts)])
+    def replicates(self, table: Record) -> dict[str, Any]:
+        """The variables that have a value for each replicate of these rows. Large ones are lazy."""
+        count = len(self.labels["replicate"])
+        is_small = 8 * table["status"].size * count * len(self._columns) <= IN_MEMORY
+
+        def values(name: str) -> Any:
+            column = Column(self._spool, table[name], count)
+            return column[()] if is_small else column.lazy()
+
+        errors = np.stack(list(map(values, self._points)), axis=-1)
+        return {name: values(column) for name, column in self._scalars.items()} | {"pointwise_error": errors}
 
     def _job(
-        self, views: Views, at: tuple[int, ...], jobs: list[Job], chosen: NDArray[np.intp], notes: Notes
+        self, record: Record, at: tuple[int, ...], rows: Sequence[Row], chosen: np.ndarray, notes: dict
     ) -> None:
-        """Fill in one n and seed, taking each replicate from the job that `chosen` names for it."""
-        values = np.full((len(self.columns), len(chosen)), np.nan)
-        shells = np.zeros((2, len(OF_SHELLS) * SHELLS))
-        found = 0
-        for position in np.unique(chosen).tolist():
-            for block in self._store.read(jobs[position], len(chosen)):
-                self.libraries |= _libraries_in(block.reads)
-                numbers = block.start + np.arange(len(block.values))
-                taken = chosen[numbers] == position
-                kept, in_shells = np.split(self._select(block)[:, taken], [len(self.columns)])
-                values[:, numbers[taken]] = kept
-                # One replicate after the other, so that no bit depends on where the blocks were cut.
-                shells[0] = np.column_stack([shells[0], np.nan_to_num(in_shells)]).cumsum(axis=1)[:, -1]
-                shells[1] += np.isfinite(in_shells).sum(axis=1)
-                found += taken.sum()
-                for name, texts in zip(_NOTES, (block.failures, block.warned), strict=True):
-                    met = [text for number, text in texts.items() if chosen[number] == position]
-                    notes[name].update(met)
-                    views[name][at] += len(met)
+        """Fill in one n and seed, taking each replicate from the row that `chosen` names for it.
 
-        views["places"][at] = [self.spool.append(column) for column in values]
-        means = np.where(shells[1] > 0, shells[0] / shells[1].clip(1), np.nan)
-        for name, part in zip(OF_SHELLS, means.reshape(-1, SHELLS), strict=True):
-            views[name][at] = part
-        views["wanted"][at], failures = len(chosen), views["failures"][at]
+        `notes` counts each text of a failure and of a warning in the record so far.
+        """
+        values = np.full((len(self._columns), len(chosen)), np.nan)
+        sums, counts = np.zeros((2, len(_SHELL_COLUMNS)))
+        found = 0
+        for position in np.unique(chosen):
+            job = rows[position].jobs[np.ravel_multi_index(at, record["status"].shape)]
+            for block in self._store.read(job, len(chosen)):
+                taken = np.flatnonzero(chosen[block.start :][: len(block.values)] == position)
+                stored, missing = block.by_column, np.full(len(block.values), np.nan)
+                values[:, block.start + taken], shells = (
+                    [stored.get(name, missing)[taken] for name in names]
+                    for names in (self._columns, _SHELL_COLUMNS)
+                )
+                # One replicate after the other, so that no bit depends on where the blocks were cut.
+                sums[:] = np.nancumsum(np.c_[sums, shells], axis=1)[:, -1]
+                counts += np.isfinite(shells).sum(axis=1)
+                found += len(taken)
+                self.libraries |= _libraries_in(block.reads)
+                for kind, texts in ("failure", block.failures), ("warning", block.warned):
+                    if met := [text for number, text in texts.items() if chosen[number] == position]:
+                        notes[kind].update(met)
+                        record[kind] = notes[kind].most_common(1)[0][0]
+                        record[kind + "s"][at] += len(met)
+
+        for name, column in zip(self._columns, values, strict=True):
+            record[name][at] = self._spool.append(column)
+        means = np.where(counts, sums / counts.clip(1), np.nan)
+        record["shell_risk"][at], record["conditional_shell_risk"][at] = means.reshape(2, -1)
+        record["wanted"][at], failures = len(chosen), record["failures"][at]
         self.whole &= found == len(chosen)
         if found == failures > 0:
-            views["status"][at] = "failed"
+            record["status"][at] = "failed"
         elif found < len(chosen):
-            views["status"][at] = "pending"
+            record["status"][at] = "pending"
         else:
-            without = np.isnan(values[self.columns.index("l1_error")]).sum() > failures
-            views["status"][at] = NO_PROBABILITIES if without else "done"
-
-    def _select(self, block: Block) -> Floats:
-        """A row for each kept column and then for each shell. One that the block lacks is NaN."""
-        positions = {name: i for i, name in enumerate(block.columns)}
-        wanted = np.array([positions.get(name, -1) for name in (*self.columns, *_SHELL_COLUMNS)])
-        selected = block.values.T[wanted]
-        selected[wanted < 0] = np.nan
-        return selected
+            without = np.isnan(values[self._columns.index("l1_error")]).sum() > failures
+            record["status"][at] = NO_PROBABILITIES if without else "done"
 
 
 def _libraries_in(reads: Mapping[str, str]) -> dict[str, str]:
     """The installed packages among the reads of the user's code, with their versions."""
     releases = " ".join(value for name, value in reads.items() if name.startswith("library:"))
     return {name.replace("_", "-"): version for name, version in re.findall(r"([^\s-]+)-([^\s-]+)", releases)}
-
-
-def _write_commonest(views: Views, notes: Notes) -> None:
-    for name, texts in notes.items():
-        views[_NOTES[name]][()] = max(texts, key=texts.__getitem__, default="")

@@ -1,11 +1,11 @@
-"""AllSeries compared on their shared samples, which removes the noise that they have in common."""
+"""Rows compared on their shared samples, which removes the noise that they have in common."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cache
 from itertools import combinations, compress, product
 from math import nan
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -14,34 +14,40 @@ import xarray as xr
 from fastrates.arrays import Floats
 from fastrates.results.fits import Fit, sizes_in_fit
 from fastrates.results.means import Interval, LogMeans, Ratio, finished
-from fastrates.results.series import AllSeries, check_word
+from fastrates.results.series import AllSeries, Series, check_word
 from fastrates.study.grid import metrics_of
 
 APART = 0.5
 """Two means are compared unpaired where that leaves less than this share of the paired variance."""
 
 
-class _Pair(NamedTuple):
-    """Two curves on shared samples, with their ratio at each n."""
+class _Pair:
+    """Two curves on shared samples.
 
-    names: tuple[Any, ...]
-    """The estimator, the baseline and the values of the cell."""
-    n: Any
-    ratios: list[Ratio]
-    exponential: bool
-    limit: float
-    tail_power: float
+    Attributes
+    ----------
+    names : tuple
+        The estimator, the baseline and the values of the cell.
+    counts, usable
+        At each n, the replicates behind the ratio of their means, and whether it has an interval.
+    """
 
-    @property
-    def counts(self) -> Any:
-        return np.array([min(len(ratio.top), len(ratio.bottom)) for ratio in self.ratios])
+    def __init__(
+        self, other: Series, baseline: Series, metric: str, along: str | None, basis: Callable
+    ) -> None:
+        sides = other, baseline
+        self.names = other.label, baseline.cell[along] if along else baseline.label, *other.cell.values()
+        self.limit = other["constant"] / baseline["constant"] if metric == "excess_risk" else nan
+        self.exponential = all(np.inf in side["exponent"][side["metric"] == metric] for side in sides)
+        own, conditional, _ = zip(*map(basis, sides), strict=True)
+        # A conditional risk shares little noise with a realised one, so then both are realised.
+        shared = own if conditional[0] == conditional[1] else [side.replicates(metric) for side in sides]
+        self._ratios, self._tail_power = list(map(_ratio, *shared, *own)), other.tail_power(metric)
+        self.counts = np.array([min(len(ratio.top), len(ratio.bottom)) for ratio in self._ratios])
+        self.usable = np.isfinite([ratio.variance for ratio in self._ratios])
 
-    @property
-    def usable(self) -> Any:
-        return np.isfinite([ratio.variance for ratio in self.ratios])
-
-    def log_ratios(self, sizes: Any) -> LogMeans:
-        return LogMeans(list(compress(self.ratios, sizes)), self.tail_power)
+    def log_ratios(self, sizes: np.ndarray) -> LogMeans:
+        return LogMeans(list(compress(self._ratios, sizes)), self._tail_power)
 
 
 def compare_estimators(
@@ -70,10 +76,10 @@ def compare_estimators(
     """
     rows, lines = AllSeries(dataset), []
     for pair in _pairs(rows, metric, along):
-        ratios, usable = np.full((3, len(pair.n)), nan), pair.usable
-        if usable.any():
-            ratios[:, usable] = pair.log_ratios(usable).each()
-        lines += [(*pair.names, *line, pair.limit) for line in zip(pair.n, *ratios, pair.counts, strict=True)]
+        ratios = np.full((3, len(n := rows.coords["n"])), nan)
+        if pair.usable.any():
+            ratios[:, pair.usable] = pair.log_ratios(pair.usable).each()
+        lines += [(*pair.names, *line, pair.limit) for line in zip(n, *ratios, pair.counts, strict=True)]
     return _table(rows, lines, "n", "ratio", "ratio_low", "ratio_high", "replicates", "limit")
 
 
@@ -101,15 +107,23 @@ def compare_rates(dataset: xr.Dataset, metric: str = "excess_risk", along: str |
     """
     rows, lines = AllSeries(dataset), []
     for pair in _pairs(rows, metric, along):
-        counts, usable = pair.counts, pair.usable
-        used = sizes_in_fit(counts, usable, pair.exponential)
-        difference, n = Interval(), pair.n[used].tolist()
-        if len(n) > 1 and usable[used].all():
-            difference = Fit(np.array(n, float), pair.log_ratios(used), pair.exponential).rate
-        extent = min(n, default=0), max(n, default=0), min(counts[used].tolist(), default=0)
+        used = sizes_in_fit(pair.counts, pair.usable, pair.exponential)
+        difference, n = Interval(), rows.coords["n"][used]
+        if len(n) > 1 and pair.usable[used].all():
+            difference = Fit(n, pair.log_ratios(used), pair.exponential).rate
+        extent = min(n, default=0), max(n, default=0), min(pair.counts[used], default=0)
         lines.append((*pair.names, "exponential" if pair.exponential else "power", *difference, *extent))
-    columns = "difference", "difference_low", "difference_high", "n_min", "n_max", "replicates"
-    return _table(rows, lines, "model", *columns)
+    return _table(
+        rows,
+        lines,
+        "model",
+        "difference",
+        "difference_low",
+        "difference_high",
+        "n_min",
+        "n_max",
+        "replicates",
+    )
 
 
 def _table(rows: AllSeries, lines: list[tuple[Any, ...]], *columns: str) -> pd.DataFrame:
@@ -127,22 +141,11 @@ def _pairs(rows: AllSeries, metric: str, along: str | None) -> Iterator[_Pair]:
             groups[(series.label, series.cell.without(along)) if along else series.cell].append(series)
     for group in groups.values():
         basis = cache(lambda series: series.basis(metric))
-        realised = cache(lambda series: series.replicates(metric))
         for baseline, other in product(group[:1], group[1:]) if along else combinations(group, 2):
             key = other.label, baseline.label, other.cell.without(*baseline.ignored & other.ignored)
-            if key in seen:
-                continue
-            seen.add(key)
-            # A conditional risk shares little noise with a realised one, so then both are realised.
-            alike = basis(other).conditional == basis(baseline).conditional
-            own = basis(other).draws, basis(baseline).draws
-            ratios = list(map(_ratio, *(own if alike else (realised(other), realised(baseline))), *own))
-            names = other.label, baseline.cell[along] if along else baseline.label, *other.cell.values()
-            exponential = all(
-                np.isinf(side["exponent"][side["metric"] == metric]).any() for side in (other, baseline)
-            )
-            limit = other["constant"] / baseline["constant"] if metric == "excess_risk" else nan
-            yield _Pair(names, other["n"], ratios, exponential, limit, other.tail_power(metric))
+            if key not in seen:
+                seen.add(key)
+                yield _Pair(other, baseline, metric, along, basis)
 
 
 def _ratio(top: Floats, bottom: Floats, own_top: Floats, own_bottom: Floats) -> Ratio:
@@ -151,8 +154,6 @@ def _ratio(top: Floats, bottom: Floats, own_top: Floats, own_bottom: Floats) -> 
     Under `precision`, one row may have 16 conditional risks and the other thousands of realised ones.
     """
     shared = ~np.isnan(top + bottom)
-    paired, apart = (
-        Ratio(top[shared], bottom[shared], True),
-        Ratio(finished(own_top), finished(own_bottom), False),
-    )
+    paired = Ratio(top[shared], bottom[shared], True)
+    apart = Ratio(finished(own_top), finished(own_bottom), False)
     return apart if apart.variance < APART * paired.variance else paired

@@ -1,14 +1,14 @@
 """Walk through a dataset, or any part that a user has selected, one curve at a time.
 
 Variables with a value for each replicate may be larger than memory, so they are read one row at a time, and
-never kept. The others are read once for all rows.
+never kept. The others are read once for all rows. A variable that the dataset lacks reads as blank: only some
+families have landmarks, and an earlier format predates many others.
 """
 
 import json
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from math import prod
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -21,14 +21,14 @@ from fastrates.results.selfcheck import ValuesInUse, choose_basis
 from fastrates.study.cell import Cell
 from fastrates.study.grid import estimators_of, row_dims
 from fastrates.typed import suggestion
-from fastrates.variables import LANDMARKS, VARIABLES, dims_of, names_from
+from fastrates.variables import VARIABLES, dims_of
 
 MEANS = ("mean_value", "mean_low", "mean_high", "mean_error", "mean_count")
 SLOPES = ("slope_value", "slope_low", "slope_high")
 _REQUIRED = ("n", "seed", "replicate", "metric", "point", "shell", "n_far", "status", "exponent", *STANDARD)
 _CONDITIONAL = {"excess_risk": "conditional_risk", "disagreement": "conditional_disagreement"}
-_FLOORS = {"excess_risk": "floor", "disagreement": "disagreement_floor"}
-_READ_AT_ONCE = 2**21
+_READ_AT_ONCE = 2**18
+"""With more replicates at one n, each n is read apart, which spares Dask a second copy of the row."""
 
 
 class Means(NamedTuple):
@@ -54,37 +54,45 @@ class AllSeries:
 
     def __init__(self, dataset: xr.Dataset) -> None:
         self.study = json.loads(dataset.attrs["study"])
-        self.dims = row_dims(self.study)
+        self.dims, self.entries = row_dims(self.study), estimators_of(self.study)
         for name in (*self.dims, *_REQUIRED):
-            if name not in dataset.variables or dataset.variables[name].size == 0:
+            if name not in dataset.variables or dataset[name].size == 0:
                 raise ValueError(
                     f"the dataset has no {name} left; narrow it with .sel, and drop or average nothing"
                 )
         if "n" in dataset.dims and not dataset.indexes["n"].is_monotonic_increasing:
             dataset = dataset.sortby("n")
-        self.dataset, self.entries = _with_blanks(dataset, self.study), estimators_of(self.study)
-        self.coords = {str(name): np.atleast_1d(dataset.variables[name].values) for name in dataset.coords}
-        self.shape = tuple(len(self.coords[dim]) for dim in self.dims)
+        self.dataset = dataset
+        self.coords = {str(name): np.atleast_1d(dataset[name].values) for name in dataset.coords}
         self._whole: dict[str, Any] = {}
 
     def __iter__(self) -> Iterator["Series"]:
-        labels = [self.coords[dim].tolist() for dim in self.dims]
-        for at in np.ndindex(self.shape):
-            label, *cell = (values[i] for values, i in zip(labels, at, strict=True))
-            yield Series(label, Cell(zip(self.dims[1:], cell, strict=True)), self, at)
+        for at in np.ndindex(*self._sizes(self.dims).values()):
+            place = Cell((dim, self.coords[dim].item(i)) for dim, i in zip(self.dims, at, strict=True))
+            yield Series(place["estimator"], place.without("estimator"), self, at)
 
     def whole(self, name: str) -> Any:
         """A variable that has no replicates, with all the dimensions of a row first."""
         if name not in self._whole:
-            values = self.dataset.variables[name].set_dims((*self.dims, *dims_of(name, ()))).values
-            self._whole[name] = np.broadcast_to(values, self.shape + values.shape[len(self.dims) :])
+            self._whole[name] = (
+                self._variable(name).set_dims(self._sizes(self.dims + dims_of(name, ()))).values
+            )
         return self._whole[name]
 
     def read(self, name: str, at: tuple[int, ...], **part: slice) -> Any:
         if "replicate" not in (inner := dims_of(name, ())):
             return self.whole(name)[at]
         place = dict(zip(self.dims, at, strict=True)) | part
-        return self.dataset.variables[name].isel(place, missing_dims="ignore").set_dims(inner).values
+        return self._variable(name).isel(place, missing_dims="ignore").set_dims(inner).values
+
+    def _variable(self, name: str) -> xr.Variable:
+        if name in self.dataset or name not in VARIABLES:
+            return self.dataset.variables[name]
+        blank = self.study["replicates"] if name == "wanted" else VARIABLES[name].blank
+        return xr.Variable((), blank).set_dims(self._sizes(dims_of(name, ())))
+
+    def _sizes(self, dims: tuple[str, ...]) -> dict[str, int]:
+        return {dim: len(self.coords[dim]) for dim in dims}
 
 
 @dataclass(frozen=True, eq=False)
@@ -96,13 +104,8 @@ class Series:
     rows: AllSeries
     at: tuple[int, ...]
 
-    def __contains__(self, name: str) -> bool:
-        return name in self.rows.dataset.variables
-
     def __getitem__(self, name: str) -> Any:
-        if name in self.rows.coords:
-            return self.rows.coords[name]
-        return self.rows.read(name, self.at)
+        return self.rows.coords[name] if name in self.rows.coords else self.rows.read(name, self.at)
 
     @cached_property
     def n(self) -> Floats:
@@ -114,16 +117,12 @@ class Series:
         return self.rows.entries.get(self.label, {})
 
     def of(self, metric: str, name: str) -> Any:
-        """The value for one metric of a variable that has one for each."""
-        return self[name][self["metric"].tolist().index(metric)]
-
-    def total(self, name: str) -> Any:
-        """At each n, the sum over the seeds of a count."""
-        return self[name].sum(axis=1)
+        """A variable's values, and of one that has some for each metric, those for this one."""
+        return self[name][list(self["metric"]).index(metric)] if "metric" in dims_of(name, ()) else self[name]
 
     def replicates(self, name: str) -> list[Floats]:
         """An array for each n, seed after seed. A replicate that has no result is NaN."""
-        if len(self.n) * prod(len(self[dim]) for dim in ("seed", "replicate")) <= _READ_AT_ONCE:
+        if len(self["seed"]) * len(self["replicate"]) <= _READ_AT_ONCE:
             return list(self[name].reshape(len(self.n), -1))
         return [self.rows.read(name, self.at, n=slice(i, i + 1)).ravel() for i in range(len(self.n))]
 
@@ -147,31 +146,17 @@ class Series:
         """The mean of the replicates at each n."""
         return np.array([row.mean() if len(row) else np.nan for row in map(finished, self.replicates(name))])
 
-    def floor(self, metric: str) -> Floats | None:
-        """The least mean that any rule can have at each n, where that is known."""
-        name = _FLOORS.get(metric, "")
-        return self[name] if name in self and not np.isnan(self[name]).any() else None
-
     @property
     def landmarks(self) -> dict[str, Floats]:
         """The exactly known excess risks between which every rule stands, from the least to the greatest."""
-        return {} if self.floor("excess_risk") is None else {name: self[name] for name in ("floor", "chance")}
-
-    def position_of(self, risks: Floats) -> Floats:
-        """Where excess risks stand at each n, from the first landmark (0) to the last (1)."""
-        low, high = self.landmarks.values() or (np.nan, np.nan)
-        return (risks - low) / (high - low)
+        return {name: self[name] for name in ("floor", "chance") if np.isfinite(self[name]).all()}
 
     @property
     def ignored(self) -> set[str]:
         """The swept names that it does not depend on."""
-        swept = set(self.rows.study.get("sweep", ()))
-        return swept - set(self["depends_on"].split()) if swept and not self.skipped else set()
-
-    @property
-    def pending(self) -> Any:
-        """For each n and seed, whether the job still owes its replicates, or a count of their failures."""
-        return (self["status"] == "pending") | ((self["status"] == "failed") & (self["failures"] == 0))
+        return (
+            set() if self.skipped else set(self.rows.study.get("sweep", ())) - set(self["depends_on"].split())
+        )
 
     @property
     def skipped(self) -> str | None:
@@ -198,14 +183,3 @@ class Series:
 def check_word(word: str, known: Iterable[str]) -> None:
     if word not in (known := list(known)):
         raise ValueError(f"there is no {word!r} here; {suggestion(str(word), known)}")
-
-
-def _with_blanks(dataset: xr.Dataset, study: dict[str, Any]) -> xr.Dataset:
-    """A dataset of an earlier format, or a part of one, with blanks for the variables that it predates."""
-    added = {}
-    for name in names_from("replicates", "jobs", "tuning", "cell", "estimator"):
-        if name not in dataset.variables and name not in LANDMARKS:
-            dims = [dim for dim in dims_of(name, row_dims(study)) if dim in dataset.dims]
-            blank = study["replicates"] if name == "wanted" else VARIABLES[name].blank
-            added[name] = dims, np.broadcast_to(blank, [dataset.sizes[dim] for dim in dims])
-    return dataset.assign(added) if added else dataset

@@ -5,7 +5,6 @@ name, so nothing is left behind after a kill. A column of NaN is not written, an
 another point to the same bytes.
 """
 
-from dataclasses import dataclass
 from math import prod
 from pathlib import Path
 from tempfile import SpooledTemporaryFile
@@ -14,7 +13,6 @@ from typing import Any
 from weakref import finalize
 
 import numpy as np
-from numpy.typing import NDArray
 
 from fastrates.arrays import Floats
 
@@ -38,39 +36,29 @@ class Spool:
         self._file.write(values.data)
         return start, len(values)
 
-    def read(self, places: NDArray[np.int64], replicates: int) -> Floats:
+    def read(self, places: np.ndarray, replicates: int) -> Floats:
         """The values at each of an array of places, cut or padded with NaN to one length."""
         values = np.full((*places.shape[:-1], replicates), np.nan)
         with self._lock:
-            for row, (start, count) in zip(
-                values.reshape(-1, replicates), places.reshape(-1, 2).tolist(), strict=True
-            ):
+            for at in np.ndindex(places.shape[:-1]):
+                start, count = places[at]
                 self._file.seek(start)
-                self._file.readinto(row[:count].data)
+                self._file.readinto(values[at][:count].data)
         return values
 
 
-@dataclass
 class Column:
     """One column of every job, as an array whose last dimension is the replicate."""
 
-    spool: Spool
-    places: NDArray[np.int64]
-    replicates: int
-
     dtype = np.dtype(float)
 
-    @property
-    def shape(self) -> tuple[int, ...]:
-        return *self.places.shape[:-1], self.replicates
-
-    @property
-    def ndim(self) -> int:
-        return len(self.shape)
+    def __init__(self, spool: Spool, places: np.ndarray, replicates: int) -> None:
+        self._spool, self._places = spool, places
+        self.shape, self.ndim = (*places.shape[:-1], replicates), places.ndim
 
     def __getitem__(self, index: tuple[int | slice, ...]) -> Floats:
         jobs, draws = index[: self.ndim - 1], index[self.ndim - 1 :]
-        return self.spool.read(self.places[jobs], self.replicates)[..., *draws]
+        return self._spool.read(self._places[jobs], self.shape[-1])[..., *draws]
 
     def __reduce__(self) -> tuple[Any, ...]:
         return np.asarray, (self[()],)  # another process cannot reach the file
@@ -79,7 +67,5 @@ class Column:
         """A Dask array. No chunk spans two estimators, so what one of them lacks takes no space on disk."""
         import dask.array
 
-        shape = self.shape
-        fitting = (min(shape[i], max(1, CHUNK // prod(shape[i + 1 :]))) for i in range(1, self.ndim - 1))
-        meta = np.empty((0,) * self.ndim)
-        return dask.array.from_array(self, (1, *fitting, -1), name=False, fancy=False, meta=meta)
+        fitting = (max(1, CHUNK // prod(self.shape[i:])) for i in range(2, self.ndim))
+        return dask.array.from_array(self, (1, *fitting, -1), name=False, fancy=False, meta=np.ndarray)

@@ -70,16 +70,15 @@ def no_member(row: Evidence) -> Any:
 @_ground("inconclusive")
 def too_many_failures(row: Evidence) -> Any:
     """Over 1% of the replicates failed, or over 10% at one n."""
-    failed = row.series.total("failures")
-    tried = row.series.total("wanted") if row.is_absent else failed + row.counts
-    return failed.sum() > FAILING * tried.sum() or (failed > 10 * FAILING * tried).any()
+    tried = row["wanted"].sum(axis=1) if row.is_absent else row.failed + row.counts
+    return row.failed.sum() > FAILING * tried.sum() or (row.failed > 10 * FAILING * tried).any()
 
 
 @_ground("levels_off", "limit")
 def lasting_error(row: Evidence) -> Any:
     """The tuning or the training sample leaves an error that no n removes."""
-    limit = {} if isnan(row.known("known_limit")) else {"limit": row.known("known_limit")}
-    return row.known("lasting_cause") and not row.is_absent and {"cause": row.known("lasting_cause"), **limit}
+    limit = {} if isnan(row["known_limit"]) else {"limit": row["known_limit"]}
+    return row["lasting_cause"] and not row.is_absent and {"cause": row["lasting_cause"], **limit}
 
 
 @_ground("levels_off")
@@ -110,14 +109,14 @@ def sparse(row: Evidence) -> Any:
     first = row.sparse.argmax()
     nonzero = np.count_nonzero(row.draws[first] > 0)
     needed = row.counts[first] * 4 * FEWEST_NONZERO / max(nonzero, 1)
-    values = {"n": row.series.n[first], "nonzero": nonzero, "fewest": FEWEST_NONZERO, "replicates": needed}
+    values = {"n": row.n[first], "nonzero": nonzero, "fewest": FEWEST_NONZERO, "replicates": needed}
     return (row.fit is None or len(row.fit.n) < 3) and values
 
 
 @_ground("slower", "limit")
 def shrinking_window(row: Evidence) -> Any:
     """The theory is exponential, and the rule's window shrinks."""
-    return row.exponential and row.series["window_growth"] < 1
+    return row.exponential and row["window_growth"] < 1
 
 
 @_ground("slower")
@@ -152,8 +151,8 @@ def slow_end(row: Evidence) -> Any:
 @_ground("inconclusive")
 def may_slow(row: Evidence) -> Any:
     """The rate is not measured below the band, but the tuning or the prediction lets it end there."""
-    least = np.fmin(np.fmax(row.known("least_exponent"), row.predicted_slope), row.ceiling)
-    if row.series["window_growth"] == 1 and isnan(row.known("known_limit")):
+    least = np.fmin(np.fmax(row["least_exponent"], row.predicted_slope), row.ceiling)
+    if row["window_growth"] == 1 and isnan(row["known_limit"]):
         least = 0  # a fixed window whose bias could not be measured
     return least < row.exponent - row.tolerance and not row.standing.is_below and {"exponent": least}
 
@@ -203,7 +202,7 @@ def within(row: Evidence) -> Any:
     """The interval lies in the band. If a floor, a right tuning or the prediction ends there too, the scope
     is `limit`. If not, a drift below minus twice the tolerance has to be ruled out with 95% confidence.
     """
-    return row.standing.is_within and _scope(row.end_is_known)
+    return row.standing.is_within and _scope(row.standing.end_is_known)
 
 
 @_ground("consistent")
