@@ -44,8 +44,11 @@ def _on_cap(row: Evidence, precision: float, seconds: np.ndarray) -> Iterator[Re
         return
     sizes = np.isin(row.n, fit.n)
     seconds, counts = seconds[sizes], row.counts[sizes]
-    wanted = (precision, UNBOUNDED, row.exponential, row.conditional)
-    needed = np.array(estimated_counts(fit.n, row.variations[sizes], seconds, *wanted))
+    needed = np.array(
+        estimated_counts(
+            fit.n, row.variations[sizes], seconds, precision, UNBOUNDED, row.exponential, row.conditional
+        )
+    )
     # Where heavy tails widen the interval beyond what the variances say, go by the interval.
     if (needed <= counts).all():
         needed = np.ceil(counts * (reached / precision) ** 2)

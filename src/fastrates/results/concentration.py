@@ -44,13 +44,11 @@ def fit_concentration(series: Series, point: int) -> tuple[float, float]:
         return np.nan, np.nan
     errors = scaled_errors(series, point)
     thresholds, shares = tail(errors.ravel())
-    levels = np.ma.masked_invalid(errors).mean(axis=1).compressed()
+    known, outer = np.ma.masked_invalid(errors), shares <= 0.5
+    levels, spreads = known.mean(axis=1).compressed(), known.std(axis=1).compressed()
     # Errors that never vary have no tail.
-    varied = np.ma.masked_invalid(errors).std(axis=1).compressed() > 1e-9 * levels
-    if not varied.all() or levels.max(initial=0) > TOGETHER * levels.min(initial=np.inf):
-        return np.nan, np.nan
-    outer = shares <= 0.5
-    if len(set(thresholds[outer])) < 2:
+    has_tail = len(set(thresholds[outer])) > 1 and (spreads > 1e-9 * levels).all()
+    if not has_tail or levels.max() > TOGETHER * levels.min():
         return np.nan, np.nan
     c2 = -np.polyfit(thresholds[outer], np.log(shares[outer]), 1)[0]
-    return float(np.exp(min(700, np.max(np.log(shares) + c2 * thresholds)))), float(c2)
+    return np.exp(min(700, max(np.log(shares) + c2 * thresholds))), c2

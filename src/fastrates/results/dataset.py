@@ -6,7 +6,6 @@ from collections.abc import Mapping
 from contextlib import suppress
 from itertools import product
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import xarray as xr
@@ -88,7 +87,7 @@ def _table(grid: Grid, gatherer: Gatherer, dims: tuple[str, ...]) -> Record:
     return np.reshape(table, list(map(len, axes)))
 
 
-def _describe(record: Record, row: Row, described: dict[str, Any]) -> None:
+def _describe(record: Record, row: Row, described: dict) -> None:
     """What is known of a row before any of its jobs has run."""
     for name, value in described.items():
         record[name] = value
@@ -102,6 +101,7 @@ def _describe(record: Record, row: Row, described: dict[str, Any]) -> None:
 
 
 def _describe_cell(record: Record, row: Row) -> None:
+    """The risks that its family knows at each n."""
     for i, job in enumerate(row.jobs[:: len(row.settings.seed)]):
         with suppress(Exception):  # a user's family that raises here does so in its jobs too, which report it
             record["bayes_risk"][i], record["bayes_risk_se"][i] = risk, error = job.family.bayes_risk()

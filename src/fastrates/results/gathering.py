@@ -138,6 +138,7 @@ class Gatherer:
                 counts += np.isfinite(shells).sum(axis=1)
                 found += len(taken)
                 self.libraries |= _libraries_in(block.reads)
+                # Each kind has a variable for its commonest text, and one in the plural for its count.
                 for kind, texts in ("failure", block.failures), ("warning", block.warned):
                     if met := [text for number, text in texts.items() if chosen[number] == position]:
                         notes[kind].update(met)

@@ -9,8 +9,9 @@ Every function takes a job at a vast n, with one sample and a family that does n
 
 from collections.abc import Iterable
 from dataclasses import replace
-from math import exp, log, nan
-from typing import Any
+from functools import partial
+from math import ceil, exp, log, nan
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.random import default_rng
@@ -18,7 +19,6 @@ from numpy.random import default_rng
 from fastrates.arrays import Floats
 from fastrates.estimators.base import Asymptotics, Prediction
 from fastrates.families.samples import PLAIN
-from fastrates.metrics import STANDARD
 from fastrates.problems.base import TIE
 from fastrates.simulation.measurement import evaluate
 from fastrates.study.costs import fit_cost
@@ -46,8 +46,11 @@ UNREACHED = 0.01
 NO_ERROR = 1e-9
 """An estimate this close to η differs from it only by rounding."""
 
+Known: TypeAlias = dict[str, Any]
+"""Values of the dataset's variables for one row, by name."""
 
-def _limits(job: Job, values: Any, cause: str, known: Any = True) -> dict[str, Any]:
+
+def _limits(job: Job, values: Any, cause: str, known: Any = True) -> Known:
     """The variables that hold each metric's limit, where its value is `known`, and why that is positive.
 
     One member of a random family can show that the limit is positive, but not what it is.
@@ -60,29 +63,26 @@ class _Points:
     """Weighted points of the family that measures the risk."""
 
     def __init__(self, job: Job, count: int) -> None:
-        if job.family.problem.classes > 2:
+        family = replace(job.family, n=2**17, labelled=None)
+        if family.problem.classes > 2:
             raise NotImplementedError("limits are simulated for one η")
         # The design resolves the band of mistakes of this n, which is far thinner than any that lasts.
-        self.X, self.weights = replace(job.family, n=2**17, labelled=None).evaluation_design(
-            default_rng(0), count
-        )
-        self.job, self.g = job, job.family.g(self.X)
+        self.X, self.weights = family.evaluation_design(default_rng(0), count)
+        self.g, self._metrics = job.family.g(self.X), job.all_metrics
+        self._evaluate = partial(evaluate, family.problem, self.X, self.weights, self.g)
 
-    def misses(self, fits: Iterable[Prediction]) -> tuple[Floats, Floats]:
-        """For each fit and point, the regret, and η̂ − η, which is NaN for a rule with no η̂."""
-        found = [evaluate(self.job.family.problem, self.X, self.weights, self.g, fit) for fit in fits]
-        regrets, errors = np.array([[fit.regret, fit.error] for fit in found]).swapaxes(0, 1)
-        return regrets * ~(exact := np.abs(errors) < NO_ERROR), errors * ~exact
+    def misses(self, fits: Iterable[Prediction]) -> Floats:
+        """The regret, and η̂ − η, which is NaN for a rule with no η̂: shape (2, fits, points)."""
+        found = np.stack([(fit.regret, fit.error) for fit in map(self._evaluate, fits)], axis=1)
+        return found * ~(np.abs(found[1]) < NO_ERROR)
 
     def metrics(self, regrets: Floats, errors: Floats) -> Floats:
         """Each metric of the job, as a mean over some fits with these regrets and errors."""
-        truth = evaluate(self.job.family.problem, self.X, self.weights, self.g, Prediction(eta=self.g + 0.5))
+        truth = self._evaluate(Prediction(self.g + 0.5))
         fits = [
             truth._replace(regret=r, estimate=self.g + e + 0.5) for r, e in zip(regrets, errors, strict=True)
         ]
-        means = np.array(
-            [nan if m.own_code else np.mean([m.value(fit) for fit in fits]) for m in self.job.all_metrics]
-        )
+        means = np.array([nan if m.own_code else np.mean(list(map(m.value, fits))) for m in self._metrics])
         return np.where(means < NO_ERROR**1.5, 0, means)
 
 
@@ -104,41 +104,42 @@ def has_noise(job: Job) -> bool:
     return any(job.samples[0].label_noise) or np.abs(source.sample_x_and_g(rng, QUERIES)[1]).min() < 0.5
 
 
-def of_few_labels(job: Job, declared: Asymptotics) -> dict[str, Any]:
+def of_few_labels(job: Job, declared: Asymptotics) -> Known:
     """A rule whose answers rest on a bounded number of labels. A plain vote of k neighbours is binomial."""
     from scipy.special import bdtr, bdtrc
 
-    if not (k := declared.neighbours) or not job.family.problem.cuts(np.zeros(1)):
+    k, cuts = declared.neighbours, job.family.problem.cuts
+    if not k or not cuts(np.zeros(1)):
         return {"lasting_cause": "variance" if has_noise(job) else ""}
     points = _Points(job, PLAIN_QUERIES)
     eta, decisions = _trained_eta(job, points.X).clip(0, 1), np.zeros(2)
-    for cut in (cut for seed in (0, 1) for cut in job.family.problem.cuts(points.g, seed)):
-        most_below = int(np.ceil((cut.threshold - TIE) * k)) - 1
+    for cut in cuts(points.g, 0) + cuts(points.g, 1):  # the two seeds send a tie either way
+        most_below = ceil((cut.threshold - TIE) * k) - 1
         wrong = np.where(cut.above, bdtr(most_below, k, eta), bdtrc(most_below, k, eta))
         decisions += cut.stakes @ (points.weights * wrong) / 2
     squared = points.weights @ (eta * (1 - eta) / k + (eta - 0.5 - points.g) ** 2)
     # Of the L1 error and of further metrics, only whether the limit is positive is known.
-    exact = dict(zip(STANDARD, [*decisions, nan, squared], strict=True))
-    values = np.array([exact.get(metric.name, nan) for metric in job.all_metrics])
+    values = np.r_[decisions, nan, squared, [nan] * len(job.metrics)]
     known = ~np.isnan(values) & (_covers(job) and declared.equal_weights)
     return _limits(job, np.nan_to_num(values, nan=squared), "variance", known)
 
 
-def of_consistent_rule(job: Job, declared: Asymptotics) -> dict[str, Any]:
+def of_consistent_rule(job: Job, declared: Asymptotics) -> Known:
     """A rule that learns the η of its sample, wherever that sample has points."""
     if job.samples == PLAIN:
         return {"known_limit": 0.0}
-    points = _Points(job, PLAIN_QUERIES if _covers(job) else QUERIES)
+    points = _Points(job, PLAIN_QUERIES if (covers := _covers(job)) else QUERIES)
     estimate = _trained_eta(job, points.X)
-    if not _covers(job):
-        estimate = _extrapolated(job, declared, points, estimate)
-    return _limits(job, points.metrics(*points.misses([Prediction(eta=estimate)])), "training", _covers(job))
+    if not covers:
+        estimate = np.where(*_extrapolated(job, declared, points), estimate)
+    return _limits(job, points.metrics(*points.misses([Prediction(estimate)])), "training", covers)
 
 
-def _extrapolated(job: Job, declared: Asymptotics, points: _Points, estimate: Floats) -> Floats:
-    """Off the sample's support, neighbours repeat its edge and an empty window gives its mean label.
+def _extrapolated(job: Job, declared: Asymptotics, points: _Points) -> tuple[Any, Any]:
+    """The points that are off the sample's support, and the estimate there.
 
-    A point is off it if 64 times as many draws come hardly any nearer.
+    A point is off it if 64 times as many draws come hardly any nearer. Neighbours then repeat its edge, and
+    an empty window gives its mean label.
     """
     from scipy.spatial import KDTree
 
@@ -148,13 +149,13 @@ def _extrapolated(job: Job, declared: Asymptotics, points: _Points, estimate: Fl
     off &= points.weights @ off > UNREACHED
     eta = _trained_eta(job, large)
     if declared.neighbours is not None:
-        return np.where(off, eta[nearest], estimate)
+        return off, eta[nearest]
     # Balanced classes leave the answer to chance, which errs on both sides of the boundary.
     balanced = abs(eta.mean() - 0.5) < 3 * eta.std() / np.sqrt(len(eta))
-    return np.where(off, 0.5 - points.g if balanced else eta.mean(), estimate)
+    return off, 0.5 - points.g if balanced else eta.mean()
 
 
-def of_fixed_width(job: Job) -> dict[str, Any]:
+def of_fixed_width(job: Job) -> Known:
     """A narrow window's bias may be too small to see. It counts as absent only if a wide one has none too."""
     extent = np.sqrt(12) * job.sources[0].sample_x(default_rng(0), QUERIES).std(axis=0).mean()
     declared = job.rule.asymptotics(job.family, extent)
@@ -163,17 +164,17 @@ def of_fixed_width(job: Job) -> dict[str, Any]:
     values = _noise_free_limits(job, share, widened=min(1, WIDEST / exp(declared.log_width)))
     if share < WIDE and not values[0] > 0:
         wide = _noise_free_limits(job, WIDE, widened=(WIDE / share) ** (1 / job.family.d))
-        values = np.where(values > 0, values, np.where(wide == 0, 0, nan))
+        values = np.select([values > 0, wide == 0], [values, 0], nan)
     return _limits(job, values, "bias")
 
 
 def _noise_free_limits(job: Job, share: float, widened: float) -> Floats:
     """For each metric, where `share` is the part of a sample that lies in one window."""
-    size, d = 0, job.family.d
+    size = 0
     for larger in SIZES:
         rule = job.rule.resized(job.family, larger, widened)
         if (
-            SAMPLES * fit_cost(rule, larger, d, QUERIES).seconds > SECONDS * (1 if size else 4)
+            SAMPLES * fit_cost(rule, larger, job.family.d, QUERIES).seconds > SECONDS * (1 if size else 4)
             or share * size >= FILLED
         ):
             break
@@ -182,24 +183,25 @@ def _noise_free_limits(job: Job, share: float, widened: float) -> Floats:
         return np.full(len(job.all_metrics), nan)
     points = _Points(job, QUERIES)
 
-    def misses(size: int, streams: Iterable[int], seeds: Iterable[int] = (0,)) -> tuple[Floats, Floats]:
+    def misses(size: int, streams: int = SAMPLES, seeds: int = 1) -> Floats:
         rule = job.rule.resized(job.family, size, widened)
         samples = (
-            [(X := job.sources[0].sample_x(default_rng(1 + i), size), _trained_eta(job, X))] for i in streams
+            [(X := job.sources[0].sample_x(default_rng(1 + i), size), _trained_eta(job, X))]
+            for i in range(streams)
         )
         return points.misses(
             rule.predict(rule.summarise(sample, points.X, seed), points.X, seed)
             for sample in samples
-            for seed in seeds
+            for seed in range(seeds)
         )
 
     if job.rule.is_random:  # as a shifted grid is, so its limit is a mean over its seeds
-        return points.metrics(*misses(size, [0], range(SEEDS)))
+        return points.metrics(*misses(size, 1, SEEDS))
 
-    regrets, errors = misses(size, range(SAMPLES))
+    regrets, errors = misses(size)
     typical, one_sided = points.metrics(regrets, errors), np.abs(np.sign(errors).mean(axis=0)) == 1
     common = points.metrics(regrets * regrets.all(axis=0), errors * one_sided)
     limits = points.metrics(np.quantile(regrets, [0.5], axis=0, method="lower"), errors.mean(axis=0)[None])
     # Where the limit of η̂ is exactly 1/2, the samples err by turns however large they are.
-    fades = typical <= points.metrics(*misses(size // 16, range(SAMPLES))) / 2
+    fades = typical <= points.metrics(*misses(size // 16)) / 2
     return np.where(common > COMMON * typical, limits, np.where(fades, 0, nan))

@@ -9,10 +9,10 @@ Where noise hides the best tuning, some folds take a worse one, and the mean is 
 candidates' own means is too low. So the interval is widened downward by the gap between the two.
 """
 
+from statistics import median_high
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from fastrates.arrays import Floats
 from fastrates.results.verdicts import FAILING
@@ -23,7 +23,7 @@ FOLDS = 21
 class OracleChoice(NamedTuple):
     """The candidate that each replicate takes, and the best overall, by their positions in the sweep."""
 
-    of_replicates: NDArray[np.intp]
+    of_replicates: np.ndarray
     best: int
     """The best on all the replicates."""
     edge: int
@@ -43,17 +43,15 @@ def choose(risks: Floats) -> OracleChoice:
     # The survivors of a tuning that often fails may flatter it.
     sound = sizes.sum(axis=0) >= min((1 - FAILING) * count, sizes.sum(axis=0).max())
 
-    def best_on(used: NDArray[np.intp]) -> NDArray[np.intp]:
+    def best_on(used: np.ndarray) -> np.ndarray:
         size = sizes[used].sum(axis=0)
         means = np.where(sound & (size > 0), sums[used].sum(axis=0) / size.clip(1), np.inf)
         return np.flatnonzero(means == means.min())
 
-    def middle(tied: NDArray[np.intp]) -> int:
-        return int(tied[len(tied) // 2])
-
-    of_folds = [middle(best_on(fold - np.arange(1, (folds + 1) // 2))) for fold in range(folds)]
-    best = best_on(np.arange(folds))
-    edge = int(best[0] == len(risks) - 1) - int(best[-1] == 0)
+    # Of several that tie, the middle one is taken.
+    of_folds = [median_high(best_on(fold - np.arange(1, (folds + 1) // 2))) for fold in range(folds)]
+    tied = best_on(np.arange(folds))
+    best, edge = median_high(tied), int(tied[0] == len(risks) - 1) - int(tied[-1] == 0)
     chosen = np.resize(of_folds, count)
-    taken, least = np.nansum(risks[chosen, np.arange(count)]), np.nansum(risks[middle(best)])
-    return OracleChoice(chosen, middle(best), edge, np.log(taken / least) if taken > least > 0 else 0.0)
+    taken, least = np.nansum(risks[chosen, np.arange(count)]), np.nansum(risks[best])
+    return OracleChoice(chosen, best, edge, np.log(taken / least) if taken > least > 0 else 0.0)

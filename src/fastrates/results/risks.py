@@ -32,22 +32,24 @@ def risk_table(dataset: xr.Dataset) -> pd.DataFrame:
 def stored_risks(dataset: xr.Dataset) -> pd.DataFrame:
     """The risks that were averaged when the dataset was made. Skipped cells are left out."""
     rows = AllSeries(summarised(dataset))
-    check_word("excess_risk", metrics := list(rows.coords["metric"]))
-    value, error, count = (
-        dict(zip(metrics, np.moveaxis(rows.whole(name), -2, 0), strict=True))
-        for name in ("mean_value", "mean_error", "mean_count")
-    )
+    check_word("excess_risk", rows.coords["metric"])
+    curves = list(rows)
+
+    def of(name: str, metric: str = "excess_risk") -> np.ndarray:
+        return np.array([series.of(metric, name) for series in curves])
+
+    excess, error, bayes = map(of, ("mean_value", "mean_error", "bayes_risk"))
     columns = {
-        "excess_risk": value["excess_risk"],
-        "excess_risk_se": error["excess_risk"],
-        "bayes_risk": rows.whole("bayes_risk"),
-        "risk": rows.whole("bayes_risk") + value["excess_risk"],
-        "risk_se": np.hypot(error["excess_risk"], rows.whole("bayes_risk_se")),
-        "replicates": count["excess_risk"],
-        "failed": rows.whole("failures").sum(axis=-1),
+        "excess_risk": excess,
+        "excess_risk_se": error,
+        "bayes_risk": bayes,
+        "risk": bayes + excess,
+        "risk_se": np.hypot(error, of("bayes_risk_se")),
+        "replicates": of("mean_count"),
+        "failed": of("failures").sum(axis=-1),
     }
-    for metric in metrics:
+    for metric in rows.coords["metric"]:
         if metric not in STANDARD:
-            columns[metric], columns[f"{metric}_se"] = value[metric], error[metric]
-    kept = np.repeat([not series.skipped for series in rows], len(rows.coords["n"]))
+            columns[metric], columns[f"{metric}_se"] = of("mean_value", metric), of("mean_error", metric)
+    kept = np.repeat([not series.skipped for series in curves], excess.shape[1])
     return table_of(rows, "n", columns)[kept].reset_index(drop=True)

@@ -14,7 +14,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastrates.arrays import Floats
 from fastrates.results.means import Draws, block_sums, variation
 
 FALSE_ALARM = 1e-5
@@ -53,29 +52,22 @@ def choose_basis(realised: Draws, conditional: Draws | None, greatest: float = 1
 
 
 def _mismatch(realised: Draws, conditional: Draws, greatest: float) -> float:
-    ratios, gains, precisions = [], [], []
+    sizes = []
     for real, expected in zip(realised, conditional, strict=True):
-        if (missing := np.isnan(real)).any():
-            real, expected = real[~missing], expected[~missing]
-        if not len(real):
-            continue
-        mean = max(expected.mean(), 1e-200)
-        ratios.append(real.mean() / mean)
-        blocks = np.divide(*block_sums(real, 1024)) / mean
-        gains.append(np.log1p(_STAKES[:, None] * (blocks / (1 + SLACK) - 1)).sum(axis=1))
-        precisions.append(len(real) / _second_moment(real, np.clip(greatest / mean, 1, 1e200)))
-    ratio, gain, precision = np.array(ratios), np.array(gains), np.array(precisions)
+        if (sound := ~np.isnan(real)).any():
+            real, mean = real[sound], max(expected[sound].mean(), 1e-200)
+            blocks = np.divide(*block_sums(real, 1024)) / mean
+            gain = np.log1p(_STAKES[:, None] * (blocks / (1 + SLACK) - 1)).sum(axis=1)
+            second_moment = np.clip(greatest / mean, 1, 1e200)
+            if np.count_nonzero(real) >= FEWEST_FOR_SHAPE:
+                second_moment = min(second_moment, UNSEEN_TAIL * (1 + variation(real) ** 2))
+            sizes.append((real.mean() / mean, gain, len(real) / second_moment))
+    ratio, gain, precision = map(np.array, zip(*sizes, strict=True))
     # The last entry of each is that of all n together.
     pooled = np.average(ratio, weights=precision)
     high = np.vstack([gain, gain.sum(axis=0)]).max(axis=1) - np.log(len(_STAKES))
     low = np.r_[precision, precision.sum()] * (1 - SLACK - np.r_[ratio, pooled]).clip(0) ** 2 / 2
     evidence = np.maximum(high, low)
-    if evidence.max() < np.log(2 * len(evidence) / FALSE_ALARM):
-        return np.nan
-    return float(ratio[evidence[:-1].argmax()])
-
-
-def _second_moment(realised: Floats, bound: float) -> float:
-    if np.count_nonzero(realised) < FEWEST_FOR_SHAPE:
-        return bound
-    return min(bound, UNSEEN_TAIL * (1 + variation(realised) ** 2))
+    return (
+        np.nan if evidence.max() < np.log(2 * len(evidence) / FALSE_ALARM) else ratio[evidence[:-1].argmax()]
+    )
