@@ -27,6 +27,8 @@ Name = Annotated[
 
 Weights: TypeAlias = Callable[[slice], tuple[Any, Any]]
 """For a slice of the queries, a dense or sparse matrix W and an offset c, such that η̂ = W @ y + c."""
+Layout: TypeAlias = tuple[tuple[str, int, bool], ...]
+"""For each of several samples, its name, its size and whether it has labels. The labelled ones come first."""
 
 
 class Prediction(NamedTuple):
@@ -97,11 +99,8 @@ class Rule(ABC):
         """Whether η̂ is a sum of the labels with weights that X alone decides. It has a conditional risk."""
         return False
 
-    def for_samples(self, layout: tuple[tuple[str, int, bool], ...]) -> Self:
-        """The rule for several samples, each given by its name, its size and whether it has labels.
-
-        They arrive pooled, in that order.
-        """
+    def for_samples(self, layout: Layout) -> Self:
+        """The rule for several samples. They arrive pooled, in that order."""
         return self
 
     def averaged(self, count: int) -> Self:

@@ -35,7 +35,7 @@ def far_terms(bandwidth: float, queries: Floats, heights: Floats, chunks: list) 
 
 def merged(first: FarTerms, second: FarTerms) -> FarTerms:
     """A window is far from two parts of a sample together only if it is far from each."""
-    return {query: np.vstack([first[query], second[query]]) for query in sorted(first.keys() & second.keys())}
+    return {query: np.vstack([first[query], second[query]]) for query in first if query in second}
 
 
 def weights_of(terms: Floats) -> Floats:

@@ -15,7 +15,7 @@ from typing import Annotated, Any, Literal, Self
 import numpy as np
 
 from fastrates.arrays import Floats
-from fastrates.estimators.base import Asymptotics, LocalAverage, Prediction, Rule, WholeSampleRule
+from fastrates.estimators.base import Asymptotics, LocalAverage, Prediction, Rule, Weights, WholeSampleRule
 from fastrates.estimators.local_polynomial import Bandwidth
 from fastrates.estimators.sorted_line import SortedLine
 from fastrates.estimators.tuning import PositiveTuning
@@ -66,59 +66,53 @@ class NeighbourMean(WholeSampleRule):
         return True
 
     def fit_predict(self, X: Floats, y: Floats, queries: Floats, seed: int) -> Prediction:
-        first_column = y if y.ndim == 1 else y[:, 0]
-        if X.shape[1] == 1 and self.weights == "uniform":
-            line = SortedLine.of(X, first_column)
-            if (first := line.runs(queries[:, 0], self.k)) is not None:
-                return self._on_line(line, y, first)
-        return self._in_tree(X, y, first_column, np.ascontiguousarray(queries))
-
-    def _on_line(self, line: SortedLine, y: Floats, first: Integers) -> Prediction:
-        def mean(ones: Floats) -> Floats:
-            return (ones[first + self.k] - ones[first]) / self.k
-
+        # Of several classes, the last gets what the others leave.
+        columns, queries = y.T[:-1] if y.ndim > 1 else y[None], np.ascontiguousarray(queries)
+        means, weights = self._on_line(X, columns, queries) or self._in_tree(X, columns, queries)
         if y.ndim > 1:
-            return _of_classes(
-                mean(line.ones), *(mean(np.r_[0, c.take(line.order).cumsum()]) for c in y.T[1:-1])
-            )
+            return Prediction(np.column_stack([*means, 1 - sum(means)]))
+        return Prediction(means[0], weights=weights)
+
+    def _on_line(self, X: Floats, columns: Floats, queries: Floats) -> tuple[list, Weights] | None:
+        """The mean of each column of responses, and the weights. None unless neighbours are runs of X."""
+        if X.shape[1] > 1 or self.weights != "uniform":
+            return None
+        line, k = SortedLine.of(X, columns[0]), self.k
+        if (first := line.runs(queries[:, 0], k)) is None:
+            return None
 
         def weights(part: slice) -> Any:
-            places = np.lib.stride_tricks.sliding_window_view(line.order, self.k)[first[part]]
-            counts = np.full(len(places), self.k)
-            return _matrix(np.full(places.size, 1 / self.k), places.ravel(), counts, len(line.order))
+            places = np.lib.stride_tricks.sliding_window_view(line.order, k)[first[part]]
+            return _matrix(np.full(places.size, 1 / k), places.ravel(), np.full(len(places), k), len(X))
 
-        return Prediction(mean(line.ones), weights=weights)
+        sums = line.ones, *(np.append(0, column.take(line.order).cumsum()) for column in columns[1:])
+        return [(ones[first + k] - ones[first]) / k for ones in sums], weights
 
-    def _in_tree(self, X: Floats, y: Floats, first_column: Floats, queries: Floats) -> Prediction:
+    def _in_tree(self, X: Floats, columns: Floats, queries: Floats) -> tuple[list, Weights]:
+        """The same for any sample."""
         from fastrates.smoothing.tree import Tree
 
-        tree, ranked = Tree.of(X, first_column, self.k), self.weights == "optimal"
+        tree, ranked = Tree.of(X, columns[0], self.k), self.weights == "optimal"
         ranks, d = np.arange(self.k + 1.0), X.shape[1]
         # Not yet scaled to 1, so that in d ≤ 2 they are exact, and so is an even vote.
         totals = ranks * ((1 + d / 2) * self.k ** (2 / d) - d / 2 * ranks ** (2 / d)) if ranked else ranks
         radii, entries = np.zeros(len(queries)), len(queries) * self.k
-        found = tree.weigh(
-            queries, totals, ranked, radii, entries * (y.ndim == 1 and entries <= KEPT_ENTRIES)
+        room = entries * (len(columns) == 1 and entries <= KEPT_ENTRIES)
+        sums, counts, kept_places, kept_values = tree.weigh(queries, totals, ranked, radii, room)
+        others = (
+            tree.holding(column).weigh(queries, totals, ranked, radii, 0).sums for column in columns[1:]
         )
-        if y.ndim > 1:
-            others = (tree.holding(column).weigh(queries, totals, ranked, radii, 0) for column in y.T[1:-1])
-            return _of_classes(*(votes.sums / totals[-1] for votes in (found, *others)))
-        ends = np.concatenate([[0], found.counts.cumsum()])
 
         def weights(part: slice) -> Any:
-            start, stop, _ = part.indices(len(queries))
-            if ends[-1] == len(found.places):
-                places, values = (
-                    found.places[ends[start] : ends[stop]],
-                    found.weights[ends[start] : ends[stop]],
-                )
+            size = counts[part].sum()
+            if counts.sum() == room:
+                start = counts[: part.start or 0].sum()
+                places, values = kept_places[start:][:size], kept_values[start:][:size]
             else:
-                *_, places, values = tree.weigh(
-                    queries[part], totals, ranked, radii[part], ends[stop] - ends[start]
-                )
-            return _matrix(values / totals[-1], tree.order.take(places), found.counts[part], len(y))
+                *_, places, values = tree.weigh(queries[part], totals, ranked, radii[part], size)
+            return _matrix(values / totals[-1], tree.order.take(places), counts[part], len(X))
 
-        return Prediction(found.sums / totals[-1], weights=weights)
+        return [votes / totals[-1] for votes in (sums, *others)], weights
 
     def asymptotics(self, family: Family, extent: float = 1) -> Asymptotics:
         width, order = (self.k / family.n) ** (1 / family.d), 1 if family.on_unit_cube else 2
@@ -143,18 +137,15 @@ class CrossValidatedNeighbours(WholeSampleRule):
         return {"k": "cv", **super().tuning}
 
     def fit_predict(self, X: Floats, y: Floats, queries: Floats, seed: int) -> Prediction:
-        fit = NeighbourMean(self.best_k(X, y) if len(y) > 1 else 1, self.weights).fit_predict(
-            X, y, queries, seed
-        )
-        return fit._replace(weights=None)  # k depends on the labels
+        rule = NeighbourMean(self.best_k(X, y) if len(y) > 1 else 1, self.weights)
+        return Prediction(rule.fit_predict(X, y, queries, seed).eta)  # no weights: k depends on the labels
 
     def best_k(self, X: Floats, y: Floats) -> int:
         """The cost grows with the largest k tried, so go further only if one of the last two is best."""
-        (n, d), reach = X.shape, first_reach(*X.shape)
-        grid = candidates(n, d)
+        grid, reach = candidates(*X.shape), first_reach(*X.shape)
         while True:
             ks = grid[grid <= reach]
-            errors = np.sum([self.left_out_errors(X, column, ks) for column in y.reshape(n, -1).T], axis=0)
+            errors: Any = sum(self.left_out_errors(X, column, ks) for column in np.atleast_2d(y.T))
             best = int(ks[errors <= errors.min() * (1 + 1e-9) + 1e-9][-1])
             if best < ks[-2:][0] or len(ks) == len(grid):
                 return best
@@ -191,12 +182,7 @@ def first_reach(n: int, d: int) -> int:
     return max(512, round(2 * n ** (4 / (4 + d))))
 
 
-def _of_classes(*shares: Floats) -> Prediction:
-    """From the estimates for all classes but the last."""
-    return Prediction(np.column_stack([*shares, 1 - np.sum(shares, axis=0)]))
-
-
 def _matrix(values: Floats, places: Integers, counts: Integers, n: int) -> Any:
     from scipy.sparse import csr_array
 
-    return csr_array((values, places, np.concatenate([[0], counts.cumsum()])), shape=(len(counts), n)), 0
+    return csr_array((values, places, np.append(0, counts.cumsum())), shape=(len(counts), n)), 0

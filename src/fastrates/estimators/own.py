@@ -14,7 +14,7 @@ from pydantic import Field
 
 from fastrates.arrays import Floats, labels_of
 from fastrates.estimators import own_model
-from fastrates.estimators.base import Estimator, Prediction, Rule, WholeSampleRule
+from fastrates.estimators.base import Estimator, Layout, Prediction, Rule, WholeSampleRule
 from fastrates.estimators.params import OwnCode, Params, params_at
 from fastrates.families.base import Family
 from fastrates.families.samples import TARGET
@@ -43,10 +43,10 @@ class OwnEstimator(OwnCode, Estimator):
 @dataclass(frozen=True)
 class OwnRule(WholeSampleRule):
     code: UserClass
-    params: dict[str, Any] = field(default_factory=dict, hash=False)
+    params: dict[str, Any] = field(hash=False)
     problem: Problem = ZERO_ONE
     plug_in: bool = False
-    layout: tuple[tuple[str, int, bool], ...] = ()
+    layout: Layout = ()
 
     version = "own_rule/1"
 
@@ -71,7 +71,7 @@ class OwnRule(WholeSampleRule):
                     code.facts["linear"] = ask(code, own_model.is_linear, self.params)
         return code.facts["linear"]
 
-    def for_samples(self, layout: tuple[tuple[str, int, bool], ...]) -> Self:
+    def for_samples(self, layout: Layout) -> Self:
         return replace(self, layout=layout)
 
     def ask_model(self, function: Callable, X: Floats, y: Floats, queries: Floats, seed: int) -> Any:

@@ -7,14 +7,13 @@ its η̂. An object counts as a regressor if scikit-learn's tags say so, and oth
 
 import inspect
 from contextlib import suppress
-from functools import lru_cache, reduce
-from operator import or_
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from fastrates.arrays import Floats
-from fastrates.estimators.base import Prediction
+from fastrates.estimators.base import Layout, Prediction
 from fastrates.estimators.seeding import seeded_model
 from fastrates.families.samples import TARGET
 from fastrates.problems.base import REAL, Problem
@@ -25,12 +24,12 @@ OTHER_PURPOSE = "if the method is not meant for the conditional risk, rename it 
 
 
 class Setup(NamedTuple):
-    """What a host has to know of an `OwnRule`. The labelled samples come first in its `layout`."""
+    """What a host has to know of an `OwnRule`."""
 
     params: dict[str, Any]
     problem: Problem
     plug_in: bool
-    layout: tuple[tuple[str, int, bool], ...]
+    layout: Layout
 
     @property
     def labelled(self) -> int:
@@ -46,10 +45,10 @@ def is_linear(session: Session, params: dict[str, Any]) -> bool:
 
 def _has_weights(model: Any) -> bool:
     """For an object or its class. scikit-learn has arguments called `weights`, which are no methods."""
-    method: Any = getattr(model if isinstance(model, type) else type(model), "weights", None)
+    method: Any = inspect.getattr_static(model if isinstance(model, type) else type(model), "weights", None)
     with suppress(TypeError, ValueError):
         inspect.signature(method).bind("self", "X")
-        return not isinstance(inspect.getattr_static(model, "weights"), staticmethod)
+        return not isinstance(method, staticmethod)
     return False
 
 
@@ -82,45 +81,38 @@ def fit_predict(
     from joblib import parallel_config
 
     session.built.clear()
-    model, name, classes = seeded_model(session, setup.params, seed), session.code.name, setup.problem.classes
-    kind, linear, seen = _kind(model), classes <= 2 and _has_weights(model), y[: setup.labelled]
-    if kind == ("classifier" if classes == REAL else "regressor" if classes > 2 else ""):
-        wanted = (
-            "real responses need a regressor" if classes == REAL else f"{classes} classes need a classifier"
-        )
-        raise ValueError(f"{name} is a {kind}, and {wanted}")
-    # Many classifiers refuse a sample of one class, for which there is only one answer.
-    one_class = kind == "classifier" and seen.min() == seen.max()
-    if one_class and not linear:
-        constant = np.full(len(queries), int(y[0]))
-        sure = np.eye(classes)[constant] if classes > 2 else constant * 1.0
-        eta = sure if hasattr(model, "predict_proba") else None
-        return _acting(
-            Prediction(eta, np.ones(len(queries), bool), actions=setup.problem.decide(sure, seed)),
-            setup,
-            name,
-        ), 0
-    # Weights do not depend on the labels, so any with two classes serve to find them.
-    labels: Any = np.arange(len(y)) % 2 if one_class else y
-    if linear:
+    model, name, problem = seeded_model(session, setup.params, seed), session.code.name, setup.problem
+    kind, classes, n = _kind(model), problem.classes, setup.labelled
+    if kind == "classifier" and classes == REAL:
+        raise ValueError(f"{name} is a classifier, and real responses need a regressor")
+    if kind == "regressor" and classes > 2:
+        raise ValueError(f"{name} is a regressor, and {classes} classes need a classifier")
+    if linear := classes <= 2 and _has_weights(model):
         session.built["model"] = model
-    with parallel_config("sequential"):
-        _fit(model, setup, X, labels.astype(float if kind == "regressor" or classes == REAL else int))
-        prediction = _prediction(model, name, kind, queries, labels[: len(seen)], setup.problem)
-        if one_class:
-            matrix, eta = weights(session, queries, len(seen)), prediction.eta
-            offset = 0 if eta is None else (eta - matrix @ labels[: len(seen)]) * (eta % 1 > 0)
-            prediction = Prediction(matrix @ seen + offset)
-        return _acting(prediction, setup, name), linear * len(seen)
-
-
-def _acting(prediction: Prediction, setup: Setup, name: str) -> Prediction:
-    """With the model's own actions in the problem's type, or with none if they are to follow from η̂."""
+    # Many classifiers refuse a sample of one class, for which there is only one answer.
+    one_class = kind == "classifier" and np.ptp(y[:n]) == 0
+    if one_class and not linear:
+        constant = np.full(len(queries), y[0], float)
+        sure = np.eye(classes)[constant.astype(int)] if classes > 2 else constant
+        eta = sure if hasattr(model, "predict_proba") else None
+        prediction = Prediction(eta, np.ones(len(queries), bool), actions=problem.decide(sure, seed))
+    else:
+        # Weights do not depend on the labels, so any with two classes serve to find them.
+        labels: Any = np.arange(len(y)) % 2 if one_class else y
+        with parallel_config("sequential"):
+            _fit(model, setup, X, labels.astype(float if kind == "regressor" or classes == REAL else int))
+            prediction = _prediction(model, name, kind, queries, labels[:n], problem)
+            if one_class:
+                matrix, eta = weights(session, queries, n), prediction.eta
+                offset = 0 if eta is None else (eta - matrix @ labels[:n]) * (eta % 1 > 0)
+                prediction = Prediction(matrix @ y[:n] + offset)
     if setup.plug_in and prediction.eta is None:
         raise ValueError(f"plug_in needs probabilities, and {name} has no predict_proba; leave plug_in out")
     if setup.plug_in or prediction.actions is None:
-        return prediction._replace(actions=None)
-    return prediction._replace(actions=prediction.actions.astype(int if setup.problem.actions else float))
+        return prediction._replace(actions=None), linear * n
+    return prediction._replace(
+        actions=prediction.actions.astype(int if problem.actions else float)
+    ), linear * n
 
 
 def weights(session: Session, queries: Floats, n: int) -> Any:
@@ -187,7 +179,7 @@ def _prediction(
         if not hasattr(model, "predict"):
             return Prediction(eta)
     answers = _checked(np.asarray(model.predict(queries.copy())), len(queries), f"{name}.predict")
-    are_actions = reduce(or_, (answers == action for action in problem.actions), np.False_).all()
+    are_actions = set(answers.tolist()) <= set(problem.actions)
     untagged = kind is None and not hasattr(model, "classes_") and answers.dtype.kind == "f"
     # Under another loss, whole numbers such as −1.0 are likelier to be actions than estimates of η.
     estimates = kind == "regressor" or (

@@ -84,20 +84,22 @@ def literal(text: str) -> Any:
     return int(result) if result.is_integer() and not re.search(r"[./]", text) else result
 
 
-def _argument(value: Any, context: dict[str, Any]) -> Any:
+def _argument(value: Any, info: ValidationInfo) -> Any:
+    context: Any = info.context
+
+    def spelt(item: Any) -> Any:
+        return literal(item) if context["typed"] and isinstance(item, str) else item
+
     if type(value) in (list, tuple):
-        return type(value)(_argument(item, context) for item in value)
+        return type(value)(_argument(item, info) for item in value)
     if type(value) is dict and "formula" in value:
         return ParamFormula.model_validate(value).formula
-    if type(value) is dict and all(key is None or isinstance(key, str | int | float) for key in value):
-        keys = (literal(key) if context["typed"] and isinstance(key, str) else key for key in value)
-        return {key: _argument(item, context) for key, item in zip(keys, value.values(), strict=True)}
-    if context["typed"] and isinstance(value, str):
-        return literal(value)
+    if type(value) is dict and all(isinstance(key, str | int | float | None) for key in value):
+        return {spelt(key): _argument(item, info) for key, item in value.items()}
     if isinstance(value, np.integer | np.floating | np.bool_):
         value = value.item()
     if value is None or type(value) in (bool, int, float) or isinstance(value, str):
-        return value
+        return spelt(value)
     # Any other object travels as a live one, whose jobs are never taken for another's.
     code = find_class(value, context["folder"])
     return replace(code, name=readable(value, type(value).__name__))
@@ -112,18 +114,14 @@ def shown(value: Any) -> Any:
     return value.name if isinstance(value, UserClass) else value
 
 
-def _family_param(value: Any, info: ValidationInfo) -> Any:
-    return _argument(value, info.context or {})
-
-
 def _param(value: Any, info: ValidationInfo) -> Any:
     if isinstance(value, dict) and value.keys() & {"scale", "exponent"}:
         return ParamTuning.model_validate(value)
-    return _family_param(value, info)
+    return _argument(value, info)
 
 
 Params = dict[str, Annotated[Any, PlainValidator(_param), PlainSerializer(shown)]]
-FamilyParams = dict[str, Annotated[Any, PlainValidator(_family_param), PlainSerializer(shown)]]
+FamilyParams = dict[str, Annotated[Any, PlainValidator(_argument), PlainSerializer(shown)]]
 
 
 def params_at(params: dict[str, Any], family: Family) -> dict[str, Any]:

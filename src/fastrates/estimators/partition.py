@@ -43,12 +43,6 @@ class CellMean(WindowFit):
     def tuning(self) -> dict[str, Any]:
         return {"width": 2 * self.bandwidth}
 
-    def is_predictable(self, d: int) -> bool:
-        return False
-
-    def exact_decay(self, family: Family) -> float:
-        return np.nan
-
     def asymptotics(self, family: Family, extent: float = 1) -> Asymptotics:
         return super().asymptotics(family, extent / 2)  # a cell is twice the bandwidth wide
 

@@ -5,6 +5,7 @@ import random
 import sys
 from collections import Counter
 from collections.abc import Iterable
+from contextlib import suppress
 from functools import cache
 from types import BuiltinMethodType, FunctionType, MethodType, ModuleType
 from typing import Any
@@ -44,12 +45,15 @@ def _seed_copy(model: Any, session: Session, is_given: bool, seed: int) -> None:
     state = inspect.signature(type(model).__init__).parameters.get("random_state")
     if state and not is_given and getattr(model, "random_state", state) in (None, state.default):
         model.random_state = seed
-    # A generator that was made without a seed has 128 bits of entropy. Its copies would all draw alike.
     held = _generators_in([getattr(model, "__dict__", None)], (session.code.package,))
-    sequences = ((g, getattr(getattr(g, "bit_generator", None), "seed_seq", None)) for g in held)
-    _reseed(
-        (g for g, s in sequences if isinstance(e := getattr(s, "entropy", 0), int) and e >= 2**64), seed + 1
-    )
+    _reseed(filter(_was_not_seeded, held), seed + 1)  # or its copies would all draw alike
+
+
+def _was_not_seeded(generator: Any) -> bool:
+    """A generator of NumPy that was made without a seed has 128 bits of entropy."""
+    with suppress(AttributeError, TypeError, ValueError):  # of another kind, or seeded with a list
+        return bool(generator.bit_generator.seed_seq.entropy >= 2**64)
+    return False
 
 
 @cache

@@ -22,13 +22,13 @@ class SortedLine(NamedTuple):
     @classmethod
     def of(cls, X: Floats, y: Floats) -> Self:
         if len(y) > CACHED_POINTS:
-            x, labels, rows = sorted_columns(X, y, np.arange(len(y), dtype=np.float64))
-            return cls(
-                np.concatenate([[-np.inf], x, [np.inf]]), np.append(0, labels.cumsum()), rows.astype(np.int64)
-            )
-        order = np.argsort(X[:, 0])
-        x = np.concatenate([[-np.inf], X[:, 0].take(order), [np.inf]])
-        return cls(x, np.concatenate([[0], y.take(order).cumsum()]), order)
+            x, labels, order = sorted_columns(X, y, np.arange(len(y), dtype=float))
+        else:
+            order = X[:, 0].argsort()
+            x, labels = X[:, 0].take(order), y.take(order)
+        return cls(
+            np.concatenate([[-np.inf], x, [np.inf]]), np.append(0, labels.cumsum()), np.asarray(order, int)
+        )
 
     def runs(self, queries: Floats, k: int) -> Integers | None:
         """Where the k nearest points to each query start, or None if any has a tie for the last place."""

@@ -62,16 +62,16 @@ class WindowFit(Rule):
 
     def is_predictable(self, d: int) -> bool:
         # With more dimensions or coefficients, too few quadrature nodes fall inside the support.
-        return self.guard == "degree" and d <= 6 and comb(d + self.degree, d) <= 35
+        return self.centred and self.guard == "degree" and d <= 6 and comb(d + self.degree, d) <= 35
 
     def exact_decay(self, family: Family) -> float:
-        flat = self.kernel == "uniform" and (self.kernel_form == "product" or family.d == 1)
-        is_vote = flat and (self.degree, self.guard, family.problem) == (0, "degree", ZERO_ONE)
-        return (
-            family.vote_decay(self.window(family.d).bandwidth)
-            if isinstance(family, Gap) and is_vote
-            else np.nan
+        is_box = (
+            self.centred and self.kernel == "uniform" and (self.kernel_form == "product" or family.d == 1)
         )
+        is_vote = (self.degree, self.guard, family.problem) == (0, "degree", ZERO_ONE)
+        if is_box and is_vote and isinstance(family, Gap):
+            return family.vote_decay(self.window(family.d).bandwidth)
+        return np.nan
 
     def design_spread(self, family: Family) -> float:
         # With N Poisson points in the window, the chance of a mistake is about (1 − s)^N.
@@ -121,9 +121,8 @@ class WindowFit(Rule):
 
     def predict(self, summary: Totals, queries: Floats, seed: int) -> Prediction:
         fits, fell_back = self._fits(summary, queries.shape[1])
-        return Prediction(
-            fits if fits.shape[1] > 2 else fits[:, 0], fell_back
-        )  # of two, the second is η itself
+        # Of two responses, the second is η itself.
+        return Prediction(fits if fits.shape[1] > 2 else fits[:, 0], fell_back)
 
     def smoother(self, summary: Totals, d: int) -> tuple[Floats, Floats]:
         """At each query: the fit of the last response, and the coefficients of the polynomial p.
@@ -142,9 +141,8 @@ class WindowFit(Rule):
         return Asymptotics.of_average(family, self.bandwidth / extent, order, **kind)
 
     def resized(self, family: Family, size: int, widened: float) -> Self:
-        return replace(
-            self, bandwidth=self.bandwidth * widened, guard="degree"
-        )  # no guard binds in the limit
+        # No guard binds in the limit.
+        return replace(self, bandwidth=self.bandwidth * widened, guard="degree")
 
     def covered(self, d: int, gaussian_reach: float, extent: float = 1) -> float:
         """The mean share of a cube of side `extent` that lies within reach of a query."""
