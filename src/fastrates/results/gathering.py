@@ -130,11 +130,11 @@ class Gatherer:
                 taken = np.flatnonzero(chosen[block.start :][: len(block.values)] == position)
                 stored, missing = block.by_column, np.full(len(block.values), np.nan)
                 values[:, block.start + taken], shells = (
-                    [stored.get(name, missing)[taken] for name in names]
+                    np.array([stored.get(name, missing) for name in names])[:, taken]
                     for names in (self._columns, _SHELL_COLUMNS)
                 )
                 # One replicate after the other, so that no bit depends on where the blocks were cut.
-                sums[:] = np.nancumsum(np.c_[sums, shells], axis=1)[:, -1]
+                sums[:] = np.nancumsum(np.column_stack([sums, shells]), axis=1)[:, -1]
                 counts += np.isfinite(shells).sum(axis=1)
                 found += len(taken)
                 self.libraries |= _libraries_in(block.reads)
