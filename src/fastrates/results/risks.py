@@ -34,20 +34,22 @@ def stored_risks(dataset: xr.Dataset) -> pd.DataFrame:
     rows = AllSeries(summarised(dataset))
     check_word("excess_risk", rows.coords["metric"])
     curves = list(rows)
-    excess, _, _, error, count, _ = np.array([s.means("excess_risk") for s in curves]).swapaxes(0, 1)
-    bayes, bayes_error = (rows.whole(name).reshape(excess.shape) for name in ("bayes_risk", "bayes_risk_se"))
+
+    def of(name: str, metric: str = "excess_risk") -> np.ndarray:
+        return np.array([series.of(metric, name) for series in curves])
+
+    excess, error, bayes = map(of, ("mean_value", "mean_error", "bayes_risk"))
     columns = {
         "excess_risk": excess,
         "excess_risk_se": error,
         "bayes_risk": bayes,
         "risk": bayes + excess,
-        "risk_se": np.hypot(error, bayes_error),
-        "replicates": count.astype(int),
-        "failed": [series.total("failures") for series in curves],
+        "risk_se": np.hypot(error, of("bayes_risk_se")),
+        "replicates": of("mean_count"),
+        "failed": of("failures").sum(axis=-1),
     }
-    for metric in (metric for metric in rows.coords["metric"] if metric not in STANDARD):
-        columns[metric], _, _, columns[f"{metric}_se"], *_ = np.array(
-            [s.means(metric) for s in curves]
-        ).swapaxes(0, 1)
+    for metric in rows.coords["metric"]:
+        if metric not in STANDARD:
+            columns[metric], columns[f"{metric}_se"] = of("mean_value", metric), of("mean_error", metric)
     kept = np.repeat([not series.skipped for series in curves], excess.shape[1])
     return table_of(rows, "n", columns)[kept].reset_index(drop=True)
