@@ -80,7 +80,8 @@ class _Points:
         """Each metric of the job, as a mean over some fits with these regrets and errors."""
         truth = self._evaluate(Prediction(self.g + 0.5))
         fits = [
-            truth._replace(regret=r, estimate=self.g + e + 0.5) for r, e in zip(regrets, errors, strict=True)
+            truth._replace(regret=r, estimate=self.g + e + 0.5, error=e)
+            for r, e in zip(regrets, errors, strict=True)
         ]
         means = np.array([nan if m.own_code else np.mean(list(map(m.value, fits))) for m in self._metrics])
         return np.where(means < NO_ERROR**1.5, 0, means)

@@ -48,7 +48,8 @@ _GROUNDS = {
     "no_exponent": "there is no exponent to compare with",
     "few_sizes": "a verdict needs results at 3 sample sizes, and this row has {sizes}",
     "sparse": "a fit needs {fewest} nonzero values and n = {n:size} has {nonzero}|, so use smaller n, more "
-    "`evaluation_points` or at least {replicates:rough} replicates",
+    "`evaluation_points` or at least {replicates:rough} replicates, or give a family of your own a method "
+    "`place`",
     "shrinking_window": "the window shrinks as n grows, and exp(-cn) needs a fixed share of the sample in it",
     "power_wins": "the risk does not fall like exp(-cn) at these n",
     "unclear_decay": "not settled: the risk may fall more slowly than exp(-cn)",
