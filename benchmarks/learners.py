@@ -187,12 +187,12 @@ def _coverage(risks: np.ndarray, truth: np.ndarray, alpha: float) -> dict[str, o
 
 
 def heavy_tails() -> Rows:
-    """The coverage and the width of default intervals, over 30 studies of least squares with d = α."""
+    """The coverage and the width of default intervals, over 100 studies of least squares with d = α."""
     for alpha in (2, 4, 6, 8):
         study = {"family": "margin", "alpha": alpha, "beta": 1, "d": alpha, "n": TAIL_SIZES}
         exact = fastrates.run(study | {"estimators": LinearLeastSquares, "replicates": 100, "seed": 1})
         truth = exact["mean_value"].sel(metric="excess_risk").values.ravel()
-        runs = fastrates.run(study | {"estimators": LeastSquares, "replicates": 6000})
+        runs = fastrates.run(study | {"estimators": LeastSquares, "replicates": 20_000})
         yield {"α": alpha} | _coverage(runs["excess_risk"].values.reshape(2, -1), truth, alpha)
 
 
