@@ -181,7 +181,7 @@ def test_results_of_format_1_still_open_whole(tmp_path):
     shutil.unpack_archive(FORMAT_1, tmp_path)
     data = open_results(tmp_path / "results/tiny")
     np.testing.assert_allclose(fit_rates(data).rate, data.rate.values.ravel())
-    blocks = [read_block(path)[1] for path in (tmp_path / "results/_jobs").iterdir()]
+    blocks = [read_block(path) for path in (tmp_path / "results/_jobs").iterdir()]
     jobs = [part.values for part in blocks if part.columns[0] == "excess_risk"]
     assert sorted(values[:, 0].sum() for values in jobs) == pytest.approx(
         sorted(data.excess_risk.sum("replicate").values.flat)

@@ -7,6 +7,7 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from math import inf
+from signal import SIGKILL
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,7 +16,7 @@ from fastrates.arrays import Floats
 from fastrates.execution.tasks import Task, default_timeout
 from fastrates.processes.hosts import UNHEEDED
 from fastrates.processes.pieces import witnesses
-from fastrates.processes.workers import Lost, borrowed, call
+from fastrates.processes.workers import Lost, call, stream
 from fastrates.simulation.measurement import columns
 from fastrates.simulation.prediction import predicted_curve
 from fastrates.simulation.replicates import ReplicateFailed, Simulator
@@ -35,11 +36,11 @@ class Failure(NamedTuple):
     """Why one replicate gave no numbers."""
 
     cause: str
-    trace: str = ""
+    trace: str
     """The traceback. There is none if the replicate crashed its worker or ran out of time."""
-    timed_out: bool = False
-    out_of_memory: bool = False
+    out_of_memory: bool
     """Whether more memory might help."""
+    timed_out: bool = False
 
 
 class TaskResult(NamedTuple):
@@ -47,22 +48,9 @@ class TaskResult(NamedTuple):
 
     block: Block
     failures: dict[int, Failure]
-    printed: str = ""
-    loaded: bool = False
-    """Whether some of the time went on imports or on Numba."""
     unrepeatable: str = ""
     """Says so if a replicate came out differently in a second process."""
-
-
-class Attempt(NamedTuple):
-    """What one worker process delivered of a task, before it stopped or was lost."""
-
-    parts: list[TaskResult]
-    lost: Lost | None = None
-    current: int = 0
-    """The replicate that it had in hand, or the first that it had not delivered if it announced none."""
-    printed: bytes = b""
-    loaded: bool = False
+    printed: str = ""
 
 
 def same_numbers(first: Mapping[str, float], second: Mapping[str, float]) -> bool:
@@ -72,26 +60,14 @@ def same_numbers(first: Mapping[str, float], second: Mapping[str, float]) -> boo
     return np.allclose(left, right, SAME_WITHIN, 1e-15, equal_nan=True)
 
 
-def _failure(error: Lost | ReplicateFailed) -> Failure:
-    if isinstance(error, Lost):
-        return Failure(error.cause, timed_out=error.timed_out, out_of_memory=error.killed)
-    out_of_memory = isinstance(error.__context__, MemoryError)
-    return Failure(
-        error.cause.strip().splitlines()[0][:300], error.trace[-8000:], out_of_memory=out_of_memory
-    )
-
-
-def attempt_in_worker(task: Task, known: dict[int, Any], announce: bool) -> Attempt:
+def attempt_in_worker(
+    task: Task, known: dict[int, Any], announce: bool, printed: bytearray
+) -> Iterator[int | TaskResult]:
     """Have one worker compute the task's replicates in order, for about half a minute at most.
 
     `known` holds the row or the Failure of any replicate whose outcome is already known. With `announce` the
     worker says which replicate it starts. That would slow the smallest down, so it waits for a need.
     """
-    if isinstance(task.job, Curve):
-        return Attempt(
-            [TaskResult(Block(0, ["predicted_risk"], call(predicted_curve, task.job)[:, None]), {})]
-        )
-    parts, lost, current = list[TaskResult](), None, task.replicates.start
     started, since, slowest = 0, inf, 0.0
 
     def timeout() -> float:
@@ -99,23 +75,17 @@ def attempt_in_worker(task: Task, known: dict[int, Any], announce: bool) -> Atte
         measured = default_timeout(slowest) if started > 3 and task.job.own_code else inf
         return task.timeout or min(task.default_timeout, measured)
 
-    arguments = task.job, task.replicates, task.repeated, known, announce or timeout() < inf
-    try:
-        with borrowed() as worker:
-            for item in worker.stream(_replicates, *arguments, timeout=timeout):
-                if isinstance(item, int):
-                    started, slowest = started + 1, max(slowest, time.monotonic() - since)
-                    current, since = item, time.monotonic()
-                else:
-                    parts.append(item)
-    except Lost as error:
-        lost = error
-    return Attempt(parts, lost, current, worker.printed, worker.loaded)
+    for item in stream(partial(_replicates, task, known, announce or timeout() < inf), timeout, printed):
+        if isinstance(item, int):
+            started += 1
+            slowest = max(slowest, time.monotonic() - since)
+            since = time.monotonic()
+        yield item
 
 
 def attempt_split(
-    run: Callable, evaluate: Callable, task: Task, known: dict[int, Any], announce: bool
-) -> Attempt:
+    run: Callable, evaluate: Callable, task: Task, known: dict[int, Any], *_: Any
+) -> Iterator[TaskResult]:
     """Compute a task of one replicate, with its chunks shared out among the workers by a Dask graph.
 
     Each node calls its function through `run`, and `evaluate` computes a graph.
@@ -131,45 +101,49 @@ def attempt_split(
     def node(function: Callable, *arguments: Any) -> Any:
         return delayed(partial(run, in_worker, function))(*arguments)
 
-    try:
-        if index not in known:
-            # The parts run in many workers, so what they read must hold from the first to the last.
-            before = evaluate(node(_reads, job)) if job.own_code else {}
-            known = {index: evaluate(split(Simulator(job), index, node))[0]}
-    except ReplicateFailed as error:
-        known = {index: _failure(error)}
-    except Lost as lost:
-        return Attempt([], lost, index)
-    attempt = evaluate(delayed(partial(run, attempt_in_worker, task, known, announce))())
-    for part in attempt.parts:
-        part.block.reads.update(merged([before, part.block.reads]))
-    return attempt
+    if index not in known:
+        # The parts run in many workers, so what they read must hold from the first to the last.
+        before = evaluate(node(_reads, job)) if job.own_code else {}
+        known = {index: _outcome(evaluate, split(Simulator(job), index, node))}
+    result = evaluate(node(partial(_result, task, known)))
+    result.block.reads.update(merged([before, result.block.reads]))
+    yield result
 
 
-def compute(task: Task, attempt: Callable[..., Attempt] = attempt_in_worker) -> TaskResult:
+def compute(task: Task, attempt: Callable[..., Iterator] = attempt_in_worker) -> TaskResult:
     """Compute the task's replicates in order, at least one and for about half a minute at most.
 
     This is the one place where a crash is retried. A worker may be killed from outside, so a replicate has to
     lose two before it is recorded as failed. One that runs out of time is recorded at once.
     """
-    known, suspects, parts, printed, loaded = dict[int, Failure](), set[int](), list[TaskResult](), b"", False
+    if isinstance(task.job, Curve):
+        return TaskResult(Block(0, ["predicted_risk"], call(predicted_curve, task.job)[:, None]), {})
+    known, suspects, parts, printed = dict[int, Failure](), set[int](), list[TaskResult](), bytearray()
     deadline = time.monotonic() + CHECKPOINT_SECONDS
     while task.replicates and (not parts or task.replicates[-1] in known or time.monotonic() < deadline):
-        tried = attempt(task, known, bool(suspects))
-        parts, printed, loaded = parts + tried.parts, printed + tried.printed, loaded or tried.loaded
+        start = current = task.replicates.start
         stop = task.replicates.stop
-        if tried.lost:
-            if tried.current in known:
-                raise tried.lost
-            if tried.lost.timed_out or tried.current in suspects:
-                known[tried.current], stop = _failure(tried.lost), tried.current + 1
-            suspects.add(tried.current)
-        task = task.over(parts[-1].block.replicates.stop if parts else task.replicates.start, stop)
+        try:
+            for item in attempt(task, known, bool(suspects), printed):
+                if isinstance(item, int):
+                    current = item
+                else:
+                    parts.append(item)
+                    start = item.block.stop
+        except Lost as lost:
+            if current in known:
+                raise
+            timed_out = lost.status is None
+            if timed_out or current in suspects:
+                known[current] = Failure(str(lost), "", lost.status == -SIGKILL, timed_out)
+                stop = current + 1
+            suspects.add(current)
+        task = task.over(start, stop)
     failures = {index: failure for part in parts for index, failure in part.failures.items()}
     timeouts = {index: task.timeout or 0.0 for index, failure in failures.items() if failure.timed_out}
     block = replace(joined([part.block for part in parts]), timeouts=timeouts)
     unrepeatable = max(part.unrepeatable for part in parts)
-    return TaskResult(block, failures, printed.decode(errors="replace"), loaded, unrepeatable)
+    return TaskResult(block, failures, unrepeatable, printed.decode(errors="replace"))
 
 
 def _reads(job: Job) -> dict[str, str]:
@@ -185,10 +159,15 @@ def _renewed(codes: tuple, function: Callable[..., Any], *arguments: Any) -> Any
     return function(*arguments)
 
 
-def _replicates(
-    job: Job, indices: range, repeated: range, known: dict[int, Any], announce: bool
-) -> Iterator[int | TaskResult]:
+def _result(task: Task, known: dict[int, Any]) -> Any:
+    """In a worker: the block of a task of one replicate, whose outcome is known."""
+    return next(_replicates(task, known, announce=False))
+
+
+def _replicates(task: Task, known: dict[int, Any], announce: bool) -> Iterator[int | TaskResult]:
     """In a worker: a block about every half second, and with `announce` each number before its replicate."""
+    job, indices = task.job, task.replicates
+    assert isinstance(job, Job)
     renew(job.own_code)
     simulator, names, began = Simulator(job), columns(job), time.monotonic()
     rows, failures, warned = list[Floats](), dict[int, Failure](), dict[int, str]()
@@ -200,14 +179,14 @@ def _replicates(
         for index in indices:
             if announce:
                 yield index
-            outcome = known[index] if index in known else _replicate(simulator, index)
+            outcome = known[index] if index in known else _outcome(simulator.rows, range(index, index + 1))
             if caught:
                 warned[index] = f"{caught[0].category.__name__}: {caught[0].message}".splitlines()[0][:200]
             if isinstance(outcome, Failure):
                 failures[index], outcome = outcome, np.full(len(names), np.nan)
             else:
                 samples = samples or {index: sample_checksum(job, index)}
-                if index in repeated and index not in known:
+                if index in task.repeated and index not in known:
                     unrepeatable = yield from _repeat(job, index, outcome, index == indices[0], announce)
             caught.clear()
             rows.append(outcome)
@@ -219,17 +198,19 @@ def _replicates(
                     with witnesses():
                         reads = merged([reads, observed(job.own_code)])
                 block = Block(start, names, np.array(rows), causes, {}, warned, samples, reads, run)
-                yield TaskResult(block, failures, unrepeatable=unrepeatable)
+                yield TaskResult(block, failures, unrepeatable)
                 rows, failures, warned, sent = [], {}, {}, time.monotonic()
             if last:
                 return
 
 
-def _replicate(simulator: Simulator, index: int) -> Floats | Failure:
+def _outcome(compute_rows: Callable[[Any], Floats], replicate: Any) -> Floats | Failure:
+    """The one row that a call computes, or why it gives none."""
     try:
-        return simulator.rows(range(index, index + 1))[0]
+        return compute_rows(replicate)[0]
     except ReplicateFailed as error:
-        return _failure(error)
+        cause = error.cause.strip().splitlines()[0][:300]
+        return Failure(cause, error.trace[-8000:], isinstance(error.__context__, MemoryError))
 
 
 def _repeat(job: Job, index: int, row: Floats, is_first: bool, announce: bool) -> Generator[int, None, str]:
@@ -242,7 +223,7 @@ def _repeat(job: Job, index: int, row: Floats, is_first: bool, announce: bool) -
         for other in [replace(job, seed=-2)] * is_first + [job]:
             if announce:
                 yield index
-            again = _replicate(Simulator(other), index)
+            again = _outcome(Simulator(other).rows, range(index, index + 1))
         if isinstance(again, Failure) or same_numbers(
             *(dict(zip(columns(job), r, strict=True)) for r in (row, again))
         ):

@@ -146,36 +146,25 @@ class _BatchRunner:
                 raise Refusal(f'in study "{task.names.study}", {done.unrepeatable}')
             discarded = 0
             self._keep(task, done)
-            task = task.over(done.block.replicates.stop, task.replicates.stop)
+            task = task.over(done.block.stop, task.replicates.stop)
             if task.replicates and self.crashes_in_a_row[task.job.key] >= HOPELESS:
                 self.store.write(task.job, _untried(task, done.block))
                 break
 
     def _keep(self, task: Task, done: TaskResult) -> None:
-        """Store a block, unless it only repeats stored failures, and log those."""
-        block, key = done.block, task.job.key
-        repeats = len(block.failures) == len(block.values) and (
-            block.failures.items() <= self.store.failures(task.job, block.replicates.stop).items()
-        )
-        if not repeats:
-            self.store.write(task.job, block)
-        for index in block.replicates if done.failures or self.crashes_in_a_row[key] else ():
-            self.crashes_in_a_row[key] = (
-                self.crashes_in_a_row[key] + 1
-                if index in done.failures and not done.failures[index].trace
-                else 0
-            )
+        """Store a block. Its first failures and its prints go to the job's log, if that has room."""
+        key = task.job.key
+        self.store.write(task.job, done.block)
+        crashed = {index for index, failure in done.failures.items() if not failure.trace}
+        for index in done.block.replicates:
+            self.crashes_in_a_row[key] = self.crashes_in_a_row[key] + 1 if index in crashed else 0
         self.out_of_memory |= any(failure.out_of_memory for failure in done.failures.values())
-        self._log(task, done)
-
-    def _log(self, task: Task, done: TaskResult) -> None:
-        """Add the first failures and what was printed to the job's log, as far as it has room."""
         failures = list(done.failures.items())[:3]
         text = (
             "".join(f"{task.describe_failure(i, f.cause)}\n\n{f.trace}\n" for i, f in failures) + done.printed
         )
         if text:
-            (log := self.batch.output.log(task.job.key)).parent.mkdir(exist_ok=True)
+            (log := self.batch.output.log(key)).parent.mkdir(exist_ok=True)
             with log.open("ab") as file:
                 file.write(text.encode()[: max(0, LOG_BYTES - file.tell())])
 

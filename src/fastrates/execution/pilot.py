@@ -2,7 +2,7 @@
 
 import time
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from math import inf, log
 
 import numpy as np
@@ -59,8 +59,9 @@ def pilot(grid: Grid, row: Row, budget: float, memory: float) -> PilotMeasuremen
             # The code need not work below the study's n.
             limit = default_timeout(3 if n >= row.jobs[0].family.n else 0)
             task = found.timed(Task(job, range(1), 0, grid.study.get("timeout"), limit))
-            cpu, values, loaded = _measure(task)
-            if cpu < inf and (loaded or cpu < budget / 4):
+            cpu, _ = _measure(task)
+            # A replicate that took far longer than expected may have waited for imports or for Numba.
+            if cpu < budget / 4 or 2 * task.seconds < cpu < inf:
                 cpu = min(cpu, _measure(task.over(1, 2))[0])
             if "precision" in grid.study and (count := min(32, int(budget / 4 / cpu))) >= 8:
                 values = _measure(task.over(2, 2 + count))[1]
@@ -70,12 +71,12 @@ def pilot(grid: Grid, row: Row, budget: float, memory: float) -> PilotMeasuremen
     return found
 
 
-def _measure(task: Task) -> tuple[float, np.ndarray, bool]:
-    """The seconds of a replicate, the risks, and whether loading took some of that time."""
-    start, done = time.monotonic(), compute(task)
-    values = done.block.values
-    sound = dict(zip(done.block.columns, values[~np.isnan(values[:, 0])].T, strict=True))
+def _measure(task: Task) -> tuple[float, np.ndarray]:
+    """The seconds of a replicate, and the risks."""
+    start = time.monotonic()
+    block = compute(task).block
+    sound = replace(block, values=block.values[~np.isnan(block.values[:, 0])]).by_column
     # Code that mostly waits is charged a third of its wait, since a cluster is asked for thrice the cost.
-    waited = (time.monotonic() - start - 0.01) / len(values) / 3 if task.job.own_code else 0
+    waited = (time.monotonic() - start - 0.01) / len(block.values) / 3 if task.job.own_code else 0
     cpu = max(1e-6, waited, float(sound["seconds"].mean())) if len(sound["seconds"]) else inf
-    return cpu, sound.get("conditional_risk", sound["excess_risk"]), done.loaded
+    return cpu, sound.get("conditional_risk", sound["excess_risk"])

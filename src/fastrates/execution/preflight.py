@@ -31,7 +31,7 @@ def check_own_code(project: Project, rows: list[Row]) -> None:
             try:
                 problem = call(family_problem, family, key == "family", timeout=timeout)
             except Lost as lost:
-                problem = f"a trial failed, since {lost.cause}"
+                problem = f"a trial failed, since {lost}"
             if problem:
                 advice = _formula_advice(row, family.params)
                 raise project.mistake(row, str(key), f"at {row.cell}, {problem}{advice}")

@@ -12,6 +12,7 @@ import numpy as np
 
 from fastrates.execution.computing import compute, same_numbers
 from fastrates.execution.tasks import Task, default_timeout
+from fastrates.storage.blocks import Block
 from fastrates.storage.store import Store
 from fastrates.study.grid import Row
 from fastrates.study.jobs import Job
@@ -28,42 +29,38 @@ def stale_blocks(rows: list[Row], store: Store) -> tuple[set[str], set[str]]:
             for name, block in store.tracked(job).items():
                 if len(block.failures) < len(block.values):
                     groups[number, block.run][name] = job
-    stale, verified, further, spent = set[str](), set[str](), [], 0.0
+    trials = []
     for files in groups.values():
-        # One block for each n, and two replicates of the first.
+        # Of one block for each n: two replicates at the smallest, which are free, and one at each other.
         by_n = {job.family.n: (job, name) for name, job in reversed(files.items())}
-        first, *others = (_riskiest_replicates(store, *by_n[n]) for n in sorted(by_n))
-        if all(_comes_out_the_same(*replicate) for replicate in first):
-            verified.update(files)
-            further += [(*found[0], files) for found in others if found]
-        else:
-            stale.update(files)
-    for task, stored, files in sorted(further, key=lambda entry: entry[0].seconds):
-        spent += task.seconds + 0.002
-        if spent < FURTHER_SECONDS and not _comes_out_the_same(task, stored):
-            stale.update(files)
-    return stale, verified - stale
+        for n, (job, name) in by_n.items():
+            is_further = n > min(by_n)
+            for stored, index in _riskiest_replicates(store.load(name), 1 if is_further else 2):
+                trials.append((is_further * (stored["seconds"] + 0.002), job, index, stored, files.keys()))
+    stale, tried, spent = set[str](), set[str](), 0.0
+    for seconds, job, index, stored, names in sorted(trials, key=lambda trial: trial[0]):
+        spent += seconds
+        tried.update(names)
+        if spent <= FURTHER_SECONDS and not stale >= names and not _comes_out_the_same(job, index, stored):
+            stale.update(names)
+    return stale, tried - stale
 
 
-def _riskiest_replicates(store: Store, job: Job, name: str) -> list[tuple[Task, dict]]:
-    """A task and the stored numbers for the two replicates of a block that have the largest risks.
+def _riskiest_replicates(block: Block | None, count: int) -> list[tuple[dict, int]]:
+    """The numbers and the index of the sound replicates that have the largest risks.
 
-    Those tell the most, since a risk of 0 can come from different fits.
+    Those tell the most, since a risk of 0 can come from different fits. There is no block if another run is
+    merging it.
     """
-    try:
-        block = store.load(name)
-    except FileNotFoundError:  # another run is merging it
+    if not block:
         return []
-    found, sound = [], len(block.values) - len(block.failures)
-    for offset in np.argsort(-block.by_column["excess_risk"], kind="stable")[: min(2, sound)].tolist():
-        row, replicates = block.row(offset), block.replicates[offset : offset + 1]
-        found.append((Task(job, replicates, row["seconds"], None, default_timeout(row["seconds"])), row))
-    return found
+    offsets = np.argsort(-block.by_column["excess_risk"], kind="stable")[:count].tolist()
+    return [(block.row(i), block.start + i) for i in offsets if block.start + i not in block.failures]
 
 
-def _comes_out_the_same(task: Task, stored: dict[str, float]) -> bool:
+def _comes_out_the_same(job: Job, index: int, stored: dict[str, float]) -> bool:
     """A crash or a timeout says nothing of the numbers, and may come from this machine's limits."""
-    result = compute(task)
+    result = compute(Task(job, range(index, index + 1), 0, None, default_timeout(stored["seconds"])))
     if any(failure.out_of_memory or not failure.trace for failure in result.failures.values()):
         return True
     return same_numbers(stored, result.block.row(0))

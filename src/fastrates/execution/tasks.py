@@ -1,12 +1,11 @@
 """A task is a range of one job's replicates, with what it should cost and the names that its user knows."""
 
 from collections.abc import Iterable
-from itertools import pairwise
 from math import inf
 from typing import NamedTuple
 
 from fastrates.storage.blocks import Block
-from fastrates.storage.store import Store
+from fastrates.storage.store import Store, stretches
 from fastrates.study.cell import Cell
 from fastrates.study.grid import Grid, Row
 from fastrates.study.jobs import Curve, Job
@@ -95,15 +94,11 @@ def missing(tasks: Iterable[Task], store: Store, retry: bool = True) -> list[Tas
     """The parts of the tasks that are not stored. With `retry`, also the failures worth another try."""
     gaps = []
     for task in tasks:
-        start, stop = task.replicates.start, task.replicates.stop
-        for _, block in store.parts(task.job, stop):
-            again = [i for i in block.failures if retry and task.retries(block, i)]
-            # Each stretch of the block between two replicates to be tried again is done.
-            for before, after in pairwise([block.start - 1, *sorted(again), block.replicates.stop]):
-                if max(start, before + 1) < after:
-                    if before >= start:
-                        gaps.append(task.over(start, before + 1))
-                    start = after
-        if start < stop:
-            gaps.append(task.over(start, stop))
+        wanted = [True] * task.replicates.stop
+        for _, block in store.parts(task.job, len(wanted)):
+            wanted[block.start : block.stop] = [False] * len(block.values)
+            for index in block.failures:
+                wanted[index] = retry and task.retries(block, index)
+        wanted[: task.replicates.start] = [False] * task.replicates.start
+        gaps += [task._replace(replicates=run) for is_wanted, run in stretches(wanted) if is_wanted]
     return gaps

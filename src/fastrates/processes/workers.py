@@ -8,6 +8,7 @@ import atexit
 import fcntl
 import os
 import pickle
+import re
 import signal
 import site
 import subprocess
@@ -17,7 +18,8 @@ import time
 import traceback
 from collections.abc import Callable, Iterator
 from concurrent.futures import CancelledError
-from contextlib import contextmanager, suppress
+from contextlib import suppress
+from functools import partial
 from math import inf
 from multiprocessing.connection import Connection, Pipe, wait
 from pathlib import Path
@@ -26,6 +28,7 @@ from typing import Any
 LOG_BYTES = 100_000
 LOADING_SECONDS = 900
 """How long imports and Numba's compiler may hold off a timeout."""
+_LOADER = re.compile(r"^<frozen importlib|numba/core/dispatcher\.py$")
 _ENVIRONMENT = {
     **{f"{library}_NUM_THREADS": "1" for library in ("OMP", "OPENBLAS", "MKL", "BLIS", "NUMBA", "NUMEXPR")},
     "VECLIB_MAXIMUM_THREADS": "1",
@@ -33,8 +36,8 @@ _ENVIRONMENT = {
     "PYTHONHASHSEED": "0",  # a set of strings then has the same order in every process
     "OBJC_DISABLE_INITIALIZE_FORK_SAFETY": "YES",  # or macOS ends a forked host that loads a system library
 }
+_alive: set["Worker"] = set()
 _idle: list["Worker"] = []
-_busy: set["Worker"] = set()
 _pulse: int | None = None
 """In a worker and its hosts, the pipe on which they say that they are loading. Elsewhere None."""
 
@@ -42,12 +45,9 @@ _pulse: int | None = None
 class Lost(Exception):
     """A process is gone. `status` is its exit status, or None if it ran out of time."""
 
-    def __init__(self, cause: str, status: int | None) -> None:
-        super().__init__(cause, status)
-        self.cause, self.timed_out, self.killed = cause, status is None, status == -signal.SIGKILL
-
-    def __str__(self) -> str:
-        return self.cause
+    def __init__(self, cause: str, status: int | None = None) -> None:
+        super().__init__(cause)
+        self.status = status
 
     @classmethod
     def with_status(cls, status: int) -> "Lost":
@@ -65,14 +65,10 @@ class Worker:
     """The caller's end of a worker process."""
 
     def __init__(self) -> None:
-        self.surroundings, self.printed, self.cancelled = _surroundings(), b"", False
-        self.loaded = True
-        """Whether the present borrower has had to wait for imports or for Numba."""
-        (self._link, link), (lifeline, self._lifeline), (self._pulse, pulse) = (
-            Pipe(),
-            Pipe(False),
-            Pipe(False),
-        )
+        self.surroundings = _surroundings()
+        self.link, link = Pipe()
+        lifeline, self.lifeline = Pipe(False)
+        self.pulse, pulse = Pipe(False)
         ends = [end.fileno() for end in (link, lifeline, pulse)]
         # The caller's path comes last, or a user's random.py would hide the standard library's.
         start = "import sys; sys.path += sys.argv[4:]; from fastrates.processes.workers import serve; serve()"
@@ -85,75 +81,76 @@ class Worker:
             stderr=subprocess.STDOUT,
             start_new_session=True,
         )
+        _alive.add(self)
 
-    def stream(
-        self, function: Callable[..., Iterator], *arguments: Any, timeout: Callable[[], float]
-    ) -> Iterator:
-        """What a generator yields in the worker, with at most `timeout()` seconds between two items."""
+    def answers(self, generator: Callable, timeout: Callable[[], float], printed: bytearray) -> Iterator:
+        """Have the worker run a generator, and yield what it sends until that ends."""
         assert self.process.stdout
-        printer, pulse, status = self.process.stdout.fileno(), self._pulse.fileno(), None
-        silence, limit = 0.0, float(LOADING_SECONDS)
+        printer = self.process.stdout.fileno()
+        silence = 0.0
+        limit: float = LOADING_SECONDS
         with suppress(EOFError, ConnectionError):
-            self._link.send((function, arguments))
-            while silence <= limit and (status := self.process.poll()) is None:
-                before, ready = time.monotonic(), wait([printer, pulse, self._link], 0.2)
+            self.link.send(generator)
+            while self.process.poll() is None:
+                if silence > limit:
+                    raise Lost(f"it took more than {limit:.3g} s; a longer `timeout` tries it again")
+                before = time.monotonic()
+                ready = wait([printer, self.pulse, self.link], 0.2)
                 silence += min(time.monotonic() - before, 0.5)  # leaves out time spent suspended
                 if printer in ready:
-                    self.printed += os.read(printer, 2**16)[: LOG_BYTES - len(self.printed)]
-                if pulse in ready:
-                    os.read(pulse, 2**16)
-                    silence, self.loaded = 0, True
-                if self._link in ready:
-                    kind, content = self._link.recv()
-                    if kind == "end":
+                    printed += os.read(printer, 2**16)[: LOG_BYTES - len(printed)]
+                if self.pulse in ready:
+                    os.read(self.pulse.fileno(), 2**16)
+                    silence = 0
+                if self.link in ready:
+                    answer = self.link.recv()
+                    if answer is StopIteration:
                         return
-                    if kind == "error":
-                        raise content
-                    yield content
-                    silence, limit = 0, timeout()
-            if status is None:
-                raise Lost(f"it took more than {limit:.3g} s; a longer `timeout` tries it again", None)
-        if self.cancelled:
+                    if isinstance(answer, Exception):
+                        raise answer
+                    yield answer
+                    silence = 0
+                    limit = timeout()
+        if self not in _alive:
             raise CancelledError
-        self.kill()
-        raise Lost.with_status(self.process.returncode)
+        raise Lost.with_status(self.kill())
 
-    def kill(self) -> None:
-        """End the process, and whatever it has started."""
+    def kill(self) -> int:
+        """End the process and whatever it has started, and return its exit status."""
+        _alive.discard(self)
         with suppress(ProcessLookupError, PermissionError):
             os.killpg(self.process.pid, signal.SIGKILL)
-        self.process.wait()
+        return self.process.wait()
 
 
 def _warm_or_new() -> Worker:
     with suppress(IndexError):
         while (worker := _idle.pop()).process.poll() is not None or worker.surroundings != _surroundings():
             worker.kill()
-        worker.printed, worker.loaded = b"", False
         return worker
     return Worker()
 
 
-@contextmanager
-def borrowed() -> Iterator[Worker]:
-    """A worker that stays warm for the next caller, unless the call fails."""
-    _busy.add(worker := _warm_or_new())
+def stream(generator: Callable[[], Iterator], timeout: Callable[[], float], printed: bytearray) -> Iterator:
+    """What a generator yields in a worker, which stays warm for the next caller unless the call fails.
+
+    Two items may lie `timeout()` seconds apart. What the worker prints is added to `printed`.
+    """
+    worker = _warm_or_new()
     try:
-        yield worker
-        _idle.append(worker)
+        yield from worker.answers(generator, timeout, printed)
     except BaseException:
         worker.kill()
         raise
-    finally:
-        _busy.discard(worker)
+    _idle.append(worker)
 
 
 def call(function: Callable[..., Any], *arguments: Any, timeout: float = inf) -> Any:
     """The result of a function, computed in a worker. If this process is one, it does so itself."""
     if _pulse is not None:
         return function(*arguments)
-    with borrowed() as worker:
-        return [*worker.stream(_once, function, arguments, timeout=lambda: timeout)][-1]
+    _, result = stream(partial(_once, function, arguments), lambda: timeout, bytearray())
+    return result
 
 
 def _once(function: Callable[..., Any], arguments: tuple) -> Iterator:
@@ -164,10 +161,8 @@ def _once(function: Callable[..., Any], arguments: tuple) -> Iterator:
 @atexit.register
 def stop_workers() -> None:
     """End every worker. A thread that is waiting for one of them gets a CancelledError."""
-    workers = [*_idle, *_busy]
     _idle.clear()
-    for worker in workers:
-        worker.cancelled = True
+    for worker in list(_alive):
         worker.kill()
 
 
@@ -191,13 +186,12 @@ def serve() -> None:
     with suppress(EOFError):
         while message := link.recv_bytes():
             try:
-                function, arguments = pickle.loads(message)
-                for item in function(*arguments):
-                    link.send(("item", item))
-                link.send(("end", None))
+                for item in pickle.loads(message)():
+                    link.send(item)
+                link.send(StopIteration)
             except Exception as error:
                 error.add_note(traceback.format_exc())
-                link.send(("error", error))
+                link.send(error)
 
 
 def report_loading() -> None:
@@ -207,12 +201,8 @@ def report_loading() -> None:
         loading = 0.0
         while loading < LOADING_SECONDS:
             time.sleep(0.1)
-            files = (
-                frame.f_code.co_filename for frame, _ in traceback.walk_stack(sys._current_frames()[thread])
-            )
-            if any(
-                f.startswith("<frozen importlib") or f.endswith("numba/core/dispatcher.py") for f in files
-            ):
+            stack = traceback.walk_stack(sys._current_frames()[thread])
+            if any(_LOADER.search(frame.f_code.co_filename) for frame, _ in stack):
                 loading += 0.1
                 os.write(pulse, b".")
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from fastrates.execution.batches import Batch
 from fastrates.execution.goals import replicate_counts
 from fastrates.execution.planning import checked_batch
-from fastrates.execution.tasks import tasks_of
+from fastrates.execution.tasks import Task, tasks_of
 from fastrates.running import publishing
 from fastrates.running.folders import StudyFolder, check_folders, page_ledger
 from fastrates.storage.archive import attributes, is_intact
@@ -97,25 +97,28 @@ class RunStatus:
         grids = [study.grid for study in self.studies if study in self.outdated or self._failures(study.grid)]
         return checked_batch(self.project, grids, self.store, thorough)
 
-    def _failures(self, grid: Grid) -> dict[str, dict[int, str]]:
-        """By the key of its job, the cause of each failed replicate."""
-        if not any(self.store.failures(job, job.replicates) for job in grid.jobs):
+    def _failures(self, grid: Grid) -> dict[str, tuple[Task, dict[int, str]]]:
+        """By key, each job with failed replicates as a task, and the cause of each failure."""
+        if not any(block.failures for job in grid.jobs for block in self.store.current(job).values()):
             return {}
-        counts = replicate_counts(grid, self.store)
-        return {job.key: causes for job in grid.jobs if (causes := self.store.failures(job, counts[job.key]))}
+        counts, found = replicate_counts(grid, self.store), {}
+        for row in grid.rows:
+            for task in tasks_of(grid, row, self.project.file):
+                parts = self.store.parts(task.job, counts.get(task.job.key, 0))
+                if causes := {index: cause for _, part in parts for index, cause in part.failures.items()}:
+                    found[task.job.key] = task, causes
+        return found
 
     def failure_report(self, logs: bool = True) -> list[str]:
         """A paragraph on the first failure of each of a few jobs, and then their total. Empty if none."""
-        paragraphs, causes = dict[str, str](), dict[str, dict[int, str]]()
-        for grid in self.project.grids:
-            causes |= (failures := self._failures(grid))
-            for row in grid.rows if failures else ():
-                for task in tasks_of(grid, row, self.project.file):
-                    if (key := task.job.key) in failures and len(paragraphs) < SHOWN_FAILURES:
-                        log = self.output.log(key)
-                        paragraphs[key] = task.describe_failure(*min(failures[key].items()))
-                        paragraphs[key] += f"\n  log: {log}" * (logs and log.exists())
-        if not (count := sum(map(len, causes.values()))):
-            return []
-        total = f"{count} replicate{'s' * (count > 1)} failed, in {len(causes)} job{'s' * (len(causes) > 1)}"
-        return [*paragraphs.values(), f"{total}; the tables count them, and the rates rest on the others"]
+        jobs = {key: found for grid in self.project.grids for key, found in self._failures(grid).items()}
+        paragraphs, count = [], 0
+        for key, (task, causes) in jobs.items():
+            log = self.output.log(key)
+            paragraphs.append(
+                task.describe_failure(*min(causes.items())) + f"\n  log: {log}" * (logs and log.exists())
+            )
+            count += len(causes)
+        total = f"{count} replicate{'s' * (count > 1)} failed, in {len(jobs)} job{'s' * (len(jobs) > 1)}"
+        advice = "the tables count them, and the rates rest on the others"
+        return [*paragraphs[:SHOWN_FAILURES], f"{total}; {advice}"] if jobs else []

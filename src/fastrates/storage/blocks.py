@@ -10,7 +10,6 @@ from dataclasses import dataclass, field, replace
 from functools import cache
 from io import BytesIO
 from pathlib import Path
-from typing import Any
 from zipfile import BadZipFile, ZipFile
 
 import numpy as np
@@ -24,7 +23,7 @@ from fastrates.usercode.tracking import merged
 _PACKAGES = ("fastrates", "numpy", "scipy", "numba", "dask", "xarray", "zarr", "snakemake", "scikit-learn")
 _NOTES = ("failures", "timeouts", "warned", "samples")
 """The fields of a block that go by replicate."""
-_FACTS = ("start", "columns", "reads", "run", "versions")
+_FACTS = ("start", "columns", "reads", "run", "versions", "key")
 """Its other fields, apart from the values. They are stored as they are."""
 
 
@@ -56,10 +55,16 @@ class Block:
     run: str = ""
     """For the user's code, a random name of the run that computed it."""
     versions: dict[str, str] = field(default_factory=software_versions)
+    key: str = ""
+    """Of a block that was read from a file, the key of its job."""
+
+    @property
+    def stop(self) -> int:
+        return self.start + len(self.values)
 
     @property
     def replicates(self) -> range:
-        return range(self.start, self.start + len(self.values))
+        return range(self.start, self.stop)
 
     @property
     def by_column(self) -> dict[str, Floats]:
@@ -73,7 +78,7 @@ class Block:
     def leads_to(self, other: "Block") -> bool:
         """Whether the two can be joined."""
         alike = (self.columns, self.versions["numpy"]) == (other.columns, other.versions["numpy"])
-        return alike and self.replicates.stop == other.start
+        return alike and self.stop == other.start
 
     def part(self, kept: range) -> "Block":
         """The block with only these of its replicates."""
@@ -96,11 +101,8 @@ def write_block(path: Path, job: Job | Curve, block: Block) -> None:
     import zarr
     from zarr.codecs import BytesCodec, ZstdCodec
 
-    attributes: dict[str, Any] = {
-        "format_version": FORMAT_VERSION,
-        "key": job.key,
-        "settings": json.dumps(job.settings),
-    } | {name: getattr(block, name) for name in _FACTS}
+    attributes = {name: getattr(block, name) for name in _FACTS}
+    attributes.update(format_version=FORMAT_VERSION, key=job.key, settings=json.dumps(job.settings))
     for name in _NOTES:
         grouped = defaultdict(list)
         for index, note in getattr(block, name).items():
@@ -123,12 +125,15 @@ def write_block(path: Path, job: Job | Curve, block: Block) -> None:
     write_whole(path, zipped.getvalue())
 
 
-def read_block(path: Path, values: bool = True) -> tuple[str, Block] | None:
-    """The job's key and the block, or None if the file is damaged.
+def read_block(path: Path, values: bool = True) -> Block | None:
+    """The block in a file, or None if that is damaged or gone.
 
     Without `values` the file is still checked in full, but its rows come back empty.
     """
-    content = path.read_bytes()
+    try:
+        content = path.read_bytes()
+    except FileNotFoundError:
+        return None
     try:
         with ZipFile(BytesIO(content)) as archive:
             metadata = json.loads(archive.read("zarr.json"))
@@ -145,4 +150,4 @@ def read_block(path: Path, values: bool = True) -> tuple[str, Block] | None:
         rows = np.frombuffer(Zstd().decode(chunk), "<f8").reshape(shape[0], -1)
     notes: dict = {name: {i: v for v, at in attributes.get(name, ()) for i in at} for name in _NOTES}
     attributes = block_attributes(attributes)
-    return attributes["key"], Block(values=rows, **notes, **{name: attributes[name] for name in _FACTS})
+    return Block(values=rows, **notes, **{name: attributes[name] for name in _FACTS})

@@ -9,12 +9,10 @@ import os
 import re
 import time
 from collections import defaultdict
-from collections.abc import Collection, Iterator
-from contextlib import suppress
-from functools import cache, cached_property
-from itertools import pairwise
-
-import numpy as np
+from collections.abc import Collection, Iterable, Iterator
+from functools import cache, cached_property, lru_cache
+from itertools import groupby
+from typing import Any
 
 from fastrates.arrays import Floats
 from fastrates.storage.blocks import Block, joined, read_block, write_block
@@ -38,10 +36,13 @@ def listing(output: Output) -> list[str]:
     )
 
 
-def _stretches(values: np.ndarray) -> list[range]:
-    """The stretches over which an array is constant."""
-    edges = [0, *(np.flatnonzero(np.diff(values)) + 1).tolist(), len(values)]
-    return [range(*ends) for ends in pairwise(edges) if ends[0] < ends[1]]
+def stretches(values: Iterable) -> Iterator[tuple[Any, range]]:
+    """Each stretch over which a sequence is constant, as its value and its positions."""
+    stop = 0
+    for value, run in groupby(values):
+        start = stop
+        stop += len(list(run))
+        yield value, range(start, stop)
 
 
 class Store:
@@ -53,7 +54,10 @@ class Store:
     def __init__(self, output: Output) -> None:
         self.output = output
         self._outdated = cache(lambda reads, codes: outdated(dict(reads), codes))
-        self._headers: dict[str, tuple[str, Block] | None] = {}
+        self._header = cache(lambda name: read_block(output.stores / name, values=False))
+        # Where replicates were tried again, the stretches of two files alternate.
+        self.load = lru_cache(2)(lambda name: read_block(output.stores / name))
+        """A file's block with its values, or None if it is damaged or gone."""
 
     @cached_property
     def names(self) -> dict[str, list[str]]:
@@ -61,28 +65,20 @@ class Store:
         names = defaultdict(list)
         for name in listing(self.output):
             header = self._header(name) if is_whole_job(name) else None
-            names[header[0] if header else name[:32]].append(name)
+            names[header.key if header else name[:32]].append(name)
         return names
-
-    def _header(self, name: str) -> tuple[str, Block] | None:
-        """A file's key and its block without the values, or None if it is damaged or gone."""
-        if name not in self._headers:
-            with suppress(FileNotFoundError):
-                self._headers[name] = read_block(self.output.stores / name, values=False)
-        return self._headers.get(name)
-
-    def _list_again(self) -> None:
-        vars(self).pop("names", None)
 
     def tracked(self, job: Job | Curve) -> dict[str, Block]:
         """By name, without their values, the sound files that nothing the user's code read has outdated."""
-        if not all(self._header(name) or name in self._headers for name in self.names[job.key]):
-            self._list_again()  # another process has merged them
+        if not all(
+            self._header(name) or (self.output.stores / name).exists() for name in self.names[job.key]
+        ):
+            vars(self).pop("names", None)  # another process has merged them, so they are listed again
         return {
-            name: header[1]
+            name: block
             for name in self.names[job.key]
-            if (header := self._header(name)) and header[0] == job.key
-            if not (header[1].reads and self._outdated(tuple(header[1].reads.items()), job.own_code))
+            if (block := self._header(name)) and block.key == job.key
+            if not (block.reads and self._outdated(tuple(block.reads.items()), job.own_code))
         }
 
     def current(self, job: Job | Curve) -> dict[str, Block]:
@@ -109,53 +105,29 @@ class Store:
         """Forget the fingerprints of what the user's code read, since time has passed."""
         self._outdated.cache_clear()
 
-    def failures(self, job: Job | Curve, count: int) -> dict[int, str]:
-        """The cause of each failure among the job's first `count` replicates."""
-        if not any(block.failures for block in self.current(job).values()):
-            return {}
-        return {
-            index: cause for _, block in self.parts(job, count) for index, cause in block.failures.items()
-        }
-
-    def load(self, name: str) -> Block:
-        """A file's block with its values. A damaged file counts as not found."""
-        if not (found := read_block(self.output.stores / name)):
-            raise FileNotFoundError(name)
-        return found[1]
-
     def parts(self, job: Job | Curve, count: int) -> list[tuple[str, Block]]:
         """In order, the file that each stretch of the first `count` replicates comes from, without values."""
-        files = list(self.current(job).items())
-        if len(files) <= 1:
-            return [
-                (name, b.part(range(b.start, min(count, b.replicates.stop))))
-                for name, b in files
-                if b.start < count
-            ]
-        size = max(block.replicates.stop for _, block in files)
-        owner, sound = np.full(size, -1), np.zeros(size, bool)
-        for number, (_, block) in enumerate(files):
-            span, worked = slice(block.start, block.replicates.stop), np.ones(len(block.values), bool)
-            worked[[index - block.start for index in block.failures]] = False
-            owner[span][worked | ~sound[span]] = number
-            sound[span] |= worked
-        owned = ((files[owner[run.start]], run) for run in _stretches(owner[:count]) if owner[run.start] >= 0)
-        return [(name, block.part(run)) for (name, block), run in owned]
+        files = self.current(job)
+        owners = [""] * max((block.stop for block in files.values()), default=0)
+        for name, block in files.items():
+            sound = {i: old for i in block.failures if (old := owners[i]) and i not in files[old].failures}
+            owners[block.start : block.stop] = [name] * len(block.values)
+            for index, old in sound.items():
+                owners[index] = old
+        return [(name, files[name].part(run)) for name, run in stretches(owners[:count]) if name]
 
-    def read(self, job: Job | Curve, count: int) -> Iterator[Block]:
-        """What has been stored of the job's first `count` replicates, in order, and maybe with gaps."""
-        reached, loaded = 0, dict[str, Block]()
-        for _ in range(10):
-            try:
-                for name, part in self.parts(job, count):
-                    if part.replicates.stop > reached:
-                        loaded = loaded if name in loaded else {name: self.load(name)}
-                        yield loaded[name].part(range(max(reached, part.start), part.replicates.stop))
-                        reached = part.replicates.stop
+    def read(self, job: Job | Curve, count: int, start: int = 0) -> Iterator[Block]:
+        """What is stored of the job's replicates from `start` up to `count`, in order, maybe with gaps."""
+        for name, part in self.parts(job, count):
+            if part.stop <= start:
+                continue
+            if not (block := self.load(name)):  # another process has merged the files
+                self._header.cache_clear()
+                self.load.cache_clear()
+                yield from self.read(job, count, start)
                 return
-            except FileNotFoundError:  # another process has merged the files
-                self._headers.clear()
-                self._list_again()
+            yield block.part(range(max(start, part.start), part.stop))
+            start = part.stop
 
     def curve(self, curve: Curve) -> Floats | None:
         """The values of a predicted curve, if they are stored."""
@@ -163,7 +135,7 @@ class Store:
 
     def write(self, job: Job | Curve, block: Block) -> None:
         """Store a block in a new file."""
-        name = f"{job.key}.{block.start}-{block.replicates.stop}.{time.time_ns():x}.zarr.zip"
+        name = f"{job.key}.{block.start}-{block.stop}.{time.time_ns():x}.zarr.zip"
         names = self.names[job.key]
         write_block(self.output.stores / name, job, block)
         names.append(name)
@@ -175,23 +147,24 @@ class Store:
         files = self.current(job)
         spent = {name for name in self.names[job.key] if not self._header(name)} | files.keys()
         groups: list[list[tuple[str, Block]]] = []
+        first = last = None
         for name, part in self.parts(job, 2**62):
-            previous = groups[-1][-1][1] if groups else None
-            if (
-                not (previous and previous.leads_to(part))
-                or part.replicates.stop - groups[-1][0][1].start > LARGEST_BLOCK
-            ):
+            if not (first and last and last.leads_to(part) and part.stop - first.start <= LARGEST_BLOCK):
                 groups.append([])
+                first = part
             groups[-1].append((name, part))
-        with suppress(FileNotFoundError):  # another process is merging them, and will finish
-            for group in groups:
-                if len(group) == 1 and group[0][1].replicates == files[group[0][0]].replicates:
-                    spent.discard(group[0][0])
-                else:
-                    loaded = {name: self.load(name) for name in dict(group)}
-                    self.write(job, joined([loaded[name].part(part.replicates) for name, part in group]))
-            if spent:  # they go only once the files that replace them are on disk
-                self.names[job.key] = kept = [name for name in self.names[job.key] if name not in spent]
-                sync(*(self.output.stores / name for name in kept), self.output.stores)
-            for name in spent:
-                (self.output.stores / name).unlink(missing_ok=True)
+            last = part
+        for group in groups:
+            (name, part), *others = group
+            if not others and part.replicates == files[name].replicates:
+                spent.discard(name)
+                continue
+            blocks = [block.part(part.replicates) for name, part in group if (block := self.load(name))]
+            if len(blocks) < len(group):
+                return  # another process is merging them, and will finish
+            self.write(job, joined(blocks))
+        if spent:  # they go only once the files that replace them are on disk
+            self.names[job.key] = kept = [name for name in self.names[job.key] if name not in spent]
+            sync(*(self.output.stores / name for name in kept), self.output.stores)
+        for name in spent:
+            (self.output.stores / name).unlink(missing_ok=True)
