@@ -59,7 +59,8 @@ def run(study: Mapping[str, Any], output: str | Path | None = None, cores: int |
         raise TypeError(
             "give the keys of one study as a dict; for a study file, use the command `fastrates run`"
         )
-    if cores is not None and whole_number(cores) < 1:
+    cores = machine.cpus() if cores is None else whole_number(cores)
+    if cores < 1:
         raise ValueError(f"cores must be at least 1, got {cores}")
     with ExitStack() as stack:
         folder = stack.enter_context(TemporaryDirectory()) if output is None else output
@@ -70,7 +71,7 @@ def run(study: Mapping[str, Any], output: str | Path | None = None, cores: int |
         stack.enter_context(run_lock(status.output))
         status.recheck()
         with progress(batch := status.batch(), sys.stderr, "ipykernel" in sys.modules) as finished:
-            execute(batch, min(whole_number(cores or machine.cpus()), machine.cpus()))
+            execute(batch, cores)
             finished.set()
         status = RunStatus(project)
         if failures := status.failure_report(logs=output is not None):

@@ -2,6 +2,7 @@
 
 import argparse
 import io
+import re
 import sys
 from collections.abc import Sequence
 from importlib import import_module
@@ -19,7 +20,7 @@ _FILE_COMMANDS = {
 
 
 class _Version(argparse.Action):
-    def __call__(self, parser: argparse.ArgumentParser, *_: object, **__: object) -> None:
+    def __call__(self, parser: Any, *_: Any) -> None:
         from importlib.metadata import version
 
         print(f"fastrates {version('fastrates')}")
@@ -28,7 +29,9 @@ class _Version(argparse.Action):
 
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser("fastrates", description="Measure the convergence rates of classifiers.")
-    parser.add_argument("--version", action=_Version, nargs=0, help="show the version and exit")
+    parser.add_argument(
+        "--version", action=_Version, nargs=0, dest=argparse.SUPPRESS, help="show the version and exit"
+    )
     commands = parser.add_subparsers(dest="command", required=True)
     init = commands.add_parser("init", help="write a study file, example code and a Slurm profile")
     init.add_argument("folder", nargs="?", default=Path(), type=Path, metavar="DIR")
@@ -53,30 +56,29 @@ def _parser() -> argparse.ArgumentParser:
     return parser
 
 
-def _inputs(arguments: argparse.Namespace, rest: list[str]) -> dict[str, Any]:
-    """The arguments of a command that reads study files."""
+def _run_on_files(
+    command: str, rest: list[str], configfile: list[str], config: list[str], **flags: Any
+) -> int:
+    """Run a command that reads study files. `rest` holds the words that our own parser does not know."""
     from fastrates.study.loading import load_project
 
     # Only Snakemake knows which of its options take values, so a later FILE is known by its suffix.
-    files, options = list(arguments.configfile), list[str]()
-    for word in [*rest, *(word for word in arguments.config if "=" not in word)]:
-        named = (
-            word.endswith((".yaml", ".yml", ".json"))
-            and "=" not in word
-            and "profile" not in "".join(options[-1:])
-        )
+    files, options = list(configfile), list[str]()
+    for word in rest + [word for word in config if "=" not in word]:
+        named = re.fullmatch(r"[^=]*\.(yaml|yml|json)", word) and "profile" not in "".join(options[-1:])
         (files if named or not (options or word.startswith("-")) else options).append(word)
-    if options and arguments.command != "run":
-        raise Refusal(
-            f"{arguments.command} has no option {options[0]}; see `fastrates {arguments.command} --help`"
-        )
-    if len(files) > 1 and arguments.command != "prune":
+    if command == "run":
+        flags["options"] = options
+    elif options:
+        raise Refusal(f"{command} has no option {options[0]}; see `fastrates {command} --help`")
+    if len(files) > 1 and command != "prune":
         raise Refusal(f"give one study file, not {' and '.join(files)}")
-    overrides = dict(word.split("=", 1) for word in arguments.config if "=" in word)
-    projects = [load_project(file, overrides) for file in files or ["config.yaml"]]
-    if arguments.command == "prune":
-        return {"projects": projects, "delete": arguments.delete}
-    return {"project": projects[0]} | ({"options": options} if arguments.command == "run" else {})
+    overrides = dict(word.split("=", 1) for word in config if "=" in word)
+    return _run(command, *(load_project(file, overrides) for file in files or ["config.yaml"]), **flags)
+
+
+def _run(command: str, *projects: Any, **arguments: Any) -> int:
+    return import_module(f"fastrates.commands.{command}").main(*projects, **arguments)
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -86,17 +88,12 @@ def main(argv: Sequence[str] | None = None) -> int:
     arguments, rest = parser.parse_known_args(argv)
     try:
         if arguments.command in _FILE_COMMANDS:
-            inputs = _inputs(arguments, rest)
-        else:
-            inputs = {"folder": parser.parse_args(argv).folder} if arguments.command == "init" else {}
-        return import_module(f"fastrates.commands.{arguments.command}").main(**inputs)
-    except Refusal as error:
-        print(f"error: {error}", file=sys.stderr)
-        return 2
+            return _run_on_files(rest=rest, **vars(arguments))
+        return _run(**vars(parser.parse_args(argv)))
     except BrokenPipeError:  # a reader such as `head` has seen enough
         return 141 if arguments.command == "run" else 0
-    except OSError as error:
+    except (Refusal, OSError) as error:
         print(f"error: {with_advice(error)}", file=sys.stderr)
-        return 1
+        return 2 if isinstance(error, Refusal) else 1
     except KeyboardInterrupt:
         return 130

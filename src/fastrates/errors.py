@@ -1,7 +1,6 @@
 """The errors that reach a user as a message, with no traceback."""
 
 import errno
-from pathlib import Path
 
 _NO_SPACE = "; free some space and run it again"
 _READ_ONLY = "; change its permissions, or work in a copy (`--config output=DIR` chooses another output)"
@@ -35,10 +34,7 @@ class DamagedResults(Refusal):
 
 
 class ForeignFile(Refusal):
-    """Files that stand where fastrates would write, and that it did not write itself."""
-
-    def __init__(self, files: list[Path]) -> None:
-        super().__init__(files)
+    """Files that stand where fastrates would write, and that it did not write itself. It takes their list."""
 
     def __str__(self) -> str:
         files = self.args[0]

@@ -61,6 +61,5 @@ def test_the_pilot_finds_the_cost_of_the_users_code():
         while time.process_time() < end:
             pass
 
-    grid = grid_of(estimators=rule_that(work), n=100)
-    (row,) = grid.rows
-    assert pilot(grid, row, 1, 1e10).seconds(row.jobs[0]) >= 0.1
+    (row,) = grid_of(estimators=rule_that(work), n=100).rows
+    assert pilot(row, 1, 1e10).seconds(row.jobs[0]) >= 0.1

@@ -197,7 +197,7 @@ def test_a_large_file_is_hashed_once_for_all_processes(write, monkeypatch):
     monkeypatch.setattr(fingerprints, "LARGE", 4)
     path, found = str(write("large.bin", "12345")), set()
     for _ in range(3):
-        fingerprints._hashes.clear()
+        fingerprints._kept_hash.cache_clear()
         found.add(fingerprints.content(path))
     assert (len(hashed), found) == (1, {original(path)})
 

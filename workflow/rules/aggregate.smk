@@ -1,8 +1,7 @@
 rule aggregate:
     """Gather a study's replicates into results.zarr, and fit its rates."""
     input:
-        manifest=paths.manifest,
-        receipts=paths.receipts,
+        paths.inputs,
     output:
         touch(AGGREGATED),
     log:
@@ -11,4 +10,4 @@ rule aggregate:
         study=STUDY,
     localrule: True
     run:
-        publish("aggregate", input.manifest, log[0])
+        publish("aggregate", input[0], log[0])

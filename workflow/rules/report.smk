@@ -1,8 +1,8 @@
 rule figures:
     """Draw a study's figures as PDF and PNG."""
     input:
+        paths.inputs,
         AGGREGATED,
-        manifest=paths.manifest,
     output:
         touch(DRAWN),
     log:
@@ -11,7 +11,7 @@ rule figures:
         study=STUDY,
     localrule: True
     run:
-        publish("figures", input.manifest, log[0])
+        publish("figures", input[0], log[0])
 
 
 rule figure_files:
@@ -29,7 +29,7 @@ rule figure_files:
 rule report:
     """Write the tables of every study, and report.html."""
     input:
-        paths.each(RISK_FIGURE + ".png"),
+        expand(RISK_FIGURE + ".png", study=paths.studies),
         manifest=paths.report,
     output:
         touch(REPORTED),
@@ -45,6 +45,6 @@ rule report_files:
     input:
         REPORTED,
     output:
-        report(paths.page, category="All studies"),
-        paths.tables(),
+        report(PAGE_FILE, category="All studies"),
+        TABLE_FILES,
     localrule: True

@@ -20,7 +20,9 @@ _INSPECTIONS = (
     "detailed_summary",
     "lint",
     "unlock",
+    "list",
 )
+"""How the options begin with which Snakemake runs no job."""
 _BY_CONTENT = (
     "stored replicates are never recomputed; change their settings or the text of their code, "
     "or redraw with `--forcerun figures`"
@@ -44,24 +46,24 @@ def snakemake_call(options: list[str]) -> SnakemakeCall:
     # fastrates holds the lock and knows what has finished, so Snakemake need not ask after a kill.
     # In threads, the rules share warm workers.
     words = ["--snakefile", snakefile(), "--nolock", "--rerun-incomplete", "--force-use-threads", *options]
-    arguments = vars(_parsed(words))
-    if arguments["targets"]:
-        raise Refusal(f"{arguments['targets'][0]} is not an option; name one study file, before the options")
-    if arguments["directory"]:
+    given = _parsed(words)
+    if given.targets:
+        raise Refusal(f"{given.targets[0]} is not an option; name one study file, before the options")
+    if given.directory:
         raise Refusal("--directory does not apply here; change into that folder instead")
-    for name in ("forceall", "force", "touch"):
-        if arguments[name]:
-            raise Refusal(f"--{name} does not apply here; {_BY_CONTENT}")
-    if "simulate" in (arguments["forcerun"] or ()):
+    chosen = {name for name, value in vars(given).items() if value}
+    if refused := chosen & {"forceall", "force", "touch"}:
+        raise Refusal(f"--{min(refused)} does not apply here; {_BY_CONTENT}")
+    if "simulate" in (given.forcerun or ()):
         raise Refusal(f"simulate cannot be forced; {_BY_CONTENT}")
-    if arguments["executor"] in (None, "local", "dryrun") and not (arguments["cores"] or arguments["jobs"]):
+    if given.executor in (None, "local", "dryrun") and not (given.cores or given.jobs):
         words += ["--cores", str(machine.cpus())]
-    inspects = any(
-        value for name, value in arguments.items() if name in _INSPECTIONS or name.startswith("list")
+    inspects = any(name.startswith(_INSPECTIONS) for name in chosen) or (
+        given.report and not given.report_after_run
     )
-    inspects |= bool(arguments["report"]) and not arguments["report_after_run"]
-    limit = time_limit(arguments["resources"], arguments["default_resources"])
-    return SnakemakeCall(words, limit, inspects, bool(arguments["forcerun"]))
+    return SnakemakeCall(
+        words, time_limit(given.resources, given.default_resources), inspects, "forcerun" in chosen
+    )
 
 
 def _parsed(words: list[str]) -> Namespace:

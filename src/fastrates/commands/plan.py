@@ -8,18 +8,21 @@ from fastrates.running.stopping import handle_signals
 from fastrates.study.grid import Grid
 from fastrates.study.loading import Project
 
-START_SECONDS = 3
+START_SECONDS = 3.0
 """Loading Snakemake and the libraries of the report, or those of a batch."""
 
 
 def main(project: Project) -> int:
     handle_signals()
-    (status := RunStatus(project)).recheck(record=False)
-    batch, table = status.batch(thorough=True), []
+    status = RunStatus(project)
+    status.recheck(record=False)
+    batch = status.batch(thorough=True)
     keys = {task.job.key for task in batch.all_tasks}
-    total = START_SECONDS * (bool(status.outdated) + len(batch.packed(TIME_LIMIT))) + 0.0
+    total = START_SECONDS * (bool(status.outdated) + len(batch.packed(TIME_LIMIT)))
+    table = []
     for study in status.studies:
-        grid, jobs = study.grid, {job.key for job in study.grid.jobs}
+        grid = study.grid
+        jobs = {job.key for job in grid.jobs}
         tasks = [task for task in batch.all_tasks if task.names.study == grid.name]
         seconds = sum(task.cost for task in tasks) + _report_seconds(grid) * (study in status.outdated)
         memory = max((BASE_MEMORY + task.job.memory for task in tasks), default=0)

@@ -7,7 +7,8 @@ from fastrates.study.loading import Project
 
 
 def main(project: Project) -> int:
-    (status := RunStatus(project)).publish()
+    status = RunStatus(project)
+    status.publish()
     print_tables(status)
     return 0
 

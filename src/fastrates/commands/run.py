@@ -4,7 +4,7 @@ import os
 import re
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import TextIO
 
@@ -25,7 +25,8 @@ NOTHING_TO_DO = "Nothing to do: every job has finished and the report is up to d
 def main(project: Project, options: list[str]) -> int:
     handle_signals()
     status = RunStatus(project)
-    is_done = not status.recheck(record=False) and status.is_published and not status.failure_report()
+    findings = status.recheck(record=False)
+    is_done = not any(findings) and status.is_published and not status.failure_report()
     # This is answered without loading Snakemake, which would double its time.
     if is_done and re.fullmatch(r"((--cores[ =]|-c ?)\d+)?", " ".join(options)):
         print(NOTHING_TO_DO)
@@ -35,7 +36,7 @@ def main(project: Project, options: list[str]) -> int:
         return int(not _succeeds(call, write_manifests(status, status.batch(), call.time_limit)))
     problems = []
     with run_lock(status.output):
-        status.recheck()
+        status.store.set_aside(*findings)
         if (batch := status.batch()).all_tasks or call.forces or not status.is_published:
             problems = _run(status, batch, call)
             status = RunStatus(project)
@@ -84,15 +85,9 @@ def _diverted(log: Path) -> Iterator[TextIO]:
     """Send all that this process and its children print to a log, and yield the real standard error."""
     log.parent.mkdir(parents=True, exist_ok=True)
     sys.stdout.flush()
-    saved = {descriptor: os.dup(descriptor) for descriptor in (1, 2)}
-    with (
-        log.open("w") as file,
-        os.fdopen(saved[2], "w", buffering=1, errors="replace", closefd=False) as terminal,
-    ):
-        for descriptor in saved:
+    with log.open("w") as file, ExitStack() as undo:
+        for descriptor in (1, 2):
+            original = os.dup(descriptor)
+            undo.callback(os.dup2, original, descriptor)
             os.dup2(file.fileno(), descriptor)
-        try:
-            yield terminal
-        finally:
-            for descriptor, original in saved.items():
-                os.dup2(original, descriptor)
+        yield os.fdopen(original, "w", buffering=1, errors="replace", closefd=False)

@@ -5,13 +5,15 @@ from math import ceil
 from typing import Any
 
 from fastrates.execution.goals import PrecisionGoal
-from fastrates.execution.tasks import Task
+from fastrates.execution.tasks import Task, missing
 from fastrates.storage.output import Output
+from fastrates.storage.store import Store
 
 BASE_MEMORY = 2**29
 """What a process needs for the libraries alone."""
-BATCH_SECONDS = 30, 600
-"""The CPU time of a batch. An allocation takes seconds to start, and a short one leaves a queue sooner."""
+SHORTEST_BATCH = 30
+LONGEST_BATCH = 600
+"""In CPU seconds. An allocation takes seconds to start, and a short one leaves a queue sooner."""
 MOST_CPUS = 8
 TIME_LIMIT = 240
 """Minutes, where the profile sets none."""
@@ -48,23 +50,23 @@ class Batch:
         """The estimated CPU seconds."""
         return sum(task.cost for task in self.all_tasks)
 
+    def asked_by_goals(self, store: Store, retry: bool) -> list[Task]:
+        """What the present round of each goal lacks. With `retry`, also the failures worth another try."""
+        return missing([task for goal in self.goals for task in goal.tasks(store)], store, retry)
+
     def packed(self, time_limit: int) -> list["Batch"]:
         """Split into batches of at most a third of the time limit, in minutes. A Dask cluster takes one."""
         if self.scheduler:
             return [self] if self.all_tasks else []
-        target = min(max(BATCH_SECONDS[0], self.cost / 4), BATCH_SECONDS[1], 20 * time_limit)
-        pieces: list[Task | PrecisionGoal] = [
-            piece for task in self.tasks for piece in task.cut(target, 2**62)
-        ]
-        batches, load = list[Batch](), target
-        for item in sorted([*pieces, *self.goals], key=lambda item: -item.cost):
+        target = min(max(SHORTEST_BATCH, self.cost / 4), LONGEST_BATCH, 20 * time_limit)
+        work: list[Any] = [piece for task in self.tasks for piece in task.cut(target)]
+        batches = []
+        load = target
+        for item in sorted(work + self.goals, key=lambda item: -item.cost):
             if load >= target:
-                batches.append(replace(self, tasks=[], goals=[]))
+                batches.append(batch := replace(self, tasks=[], goals=[]))
                 load = 0
-            if isinstance(item, PrecisionGoal):
-                batches[-1].goals.append(item)
-            else:
-                batches[-1].tasks.append(item)
+            (batch.tasks if isinstance(item, Task) else batch.goals).append(item)
             load += item.cost
         return batches
 
@@ -75,7 +77,7 @@ class Batch:
     def cpus(self) -> int:
         """On a cluster: one for each ten minutes of work, as far as memory can feed them."""
         fed = (self.memory - BASE_MEMORY) // self._worker_memory
-        return int(max(1, min(self.cost // BATCH_SECONDS[1], fed, MOST_CPUS)))
+        return int(max(1, min(self.cost // LONGEST_BATCH, fed, MOST_CPUS)))
 
     def mebibytes(self, threads: int, attempt: int) -> int:
         """Each retry asks for twice as much, up to `memory_gb`."""
@@ -85,6 +87,5 @@ class Batch:
 
     def minutes(self, threads: int, attempt: int, time_limit: int) -> int:
         """Three times the estimate, and three times more with each retry, up to the limit."""
-        shared = self.cost / threads
         whole = max((task.seconds for task in self.all_tasks if not task.job.streamed), default=0)
-        return min(ceil((2 + max(shared, whole) / 60) * 3**attempt), time_limit)
+        return min(ceil((2 + max(self.cost / threads, whole) / 60) * 3**attempt), time_limit)

@@ -14,7 +14,7 @@ import numpy as np
 
 from fastrates.arrays import Floats
 from fastrates.execution.tasks import Task, default_timeout
-from fastrates.processes.hosts import UNHEEDED
+from fastrates.processes.hosts import heed_warnings
 from fastrates.processes.pieces import witnesses
 from fastrates.processes.workers import Lost, call, stream
 from fastrates.simulation.measurement import columns
@@ -173,9 +173,8 @@ def _replicates(task: Task, known: dict[int, Any], announce: bool) -> Iterator[i
     rows, failures, warned = list[Floats](), dict[int, Failure](), dict[int, str]()
     samples, sent, unrepeatable = dict[int, int](), began, ""
     run = job.own_code[0].run if job.own_code else ""
-    with warnings.catch_warnings(record=True, action="always") as caught:
-        for category in UNHEEDED:
-            warnings.simplefilter("ignore", category)
+    with warnings.catch_warnings(record=True) as caught:
+        heed_warnings()
         for index in indices:
             if announce:
                 yield index

@@ -10,7 +10,7 @@ import numpy as np
 from dask.delayed import Delayed, delayed
 
 from fastrates.errors import Refusal
-from fastrates.execution import cluster
+from fastrates.execution import cluster, machine
 from fastrates.execution.batches import Batch
 from fastrates.execution.capacity import run_on_dask_worker, run_when_room
 from fastrates.execution.computing import TaskResult, attempt_split, compute
@@ -31,19 +31,17 @@ HOPELESS = 8
 
 def execute(batch: Batch, cores: int) -> bool:
     """Compute what the batch lacks, round by round. Returns whether a replicate was short of memory."""
+    store = Store(batch.output)
     with cluster.connected(batch.scheduler) as client:
-        runner = _BatchRunner(batch, store := Store(batch.output), cores, client)
-
-        def asked_by_goals() -> list[Task]:
-            return [task for goal in batch.goals for task in goal.tasks(store)]
-
-        for task in (tasks := missing(batch.tasks + asked_by_goals(), store)):
+        runner = _BatchRunner(batch, store, min(cores, machine.cpus()), client)
+        tasks = missing(batch.tasks, store) + batch.asked_by_goals(store, retry=True)
+        for task in tasks:
             if not any(block.timeouts for block in store.current(task.job).values()):
                 batch.output.log(task.job.key).unlink(missing_ok=True)
         while tasks:
             runner.run(tasks)
             store.check_reads_again()
-            tasks = missing(asked_by_goals(), store, retry=False)
+            tasks = batch.asked_by_goals(store, retry=False)
     for task in batch.all_tasks:
         store.merge(task.job)
     return runner.out_of_memory
@@ -102,10 +100,8 @@ class _BatchRunner:
     def _compute(self, task: Task) -> TaskResult:
         """A block from the start of the task. A replicate that is too long for one worker is split."""
         if self.client:
-            run, evaluate = (
-                partial(run_on_dask_worker, task.job.memory),
-                partial(cluster.evaluate, self.client),
-            )
+            run = partial(run_on_dask_worker, task.job.memory)
+            evaluate = partial(cluster.evaluate, self.client)
         else:
             run = partial(run_when_room, task.job.memory, self.cores, self.batch.memory)
             evaluate = partial(

@@ -9,7 +9,7 @@ import numpy as np
 
 from fastrates.execution.computing import compute
 from fastrates.execution.tasks import Task, default_timeout
-from fastrates.study.grid import Grid, Row
+from fastrates.study.grid import Row
 from fastrates.study.jobs import Job
 
 STEEPEST = 2.5
@@ -48,7 +48,7 @@ class PilotMeasurements:
         )
 
 
-def pilot(grid: Grid, row: Row, budget: float, memory: float) -> PilotMeasurements:
+def pilot(row: Row, budget: float, memory: float) -> PilotMeasurements:
     """Time replicates at sizes that climb toward the row's largest n, as far as `budget` seconds reach."""
     found, largest = PilotMeasurements(), row.jobs[-1].family.n
     for n in [largest // 4**step for step in range(20, -1, -1) if not step or largest // 4**step >= 50]:
@@ -58,12 +58,12 @@ def pilot(grid: Grid, row: Row, budget: float, memory: float) -> PilotMeasuremen
                 break
             # The code need not work below the study's n.
             limit = default_timeout(3 if n >= row.jobs[0].family.n else 0)
-            task = found.timed(Task(job, range(1), 0, grid.study.get("timeout"), limit))
+            task = found.timed(Task(job, range(1), 0, row.settings.timeout, limit))
             cpu, _ = _measure(task)
             # A replicate that took far longer than expected may have waited for imports or for Numba.
             if cpu < budget / 4 or 2 * task.seconds < cpu < inf:
                 cpu = min(cpu, _measure(task.over(1, 2))[0])
-            if "precision" in grid.study and (count := min(32, int(budget / 4 / cpu))) >= 8:
+            if row.settings.precision and (count := min(32, int(budget / 4 / cpu))) >= 8:
                 values = _measure(task.over(2, 2 + count))[1]
                 found.variation |= {n: values.std() / values.mean()} if values.sum() > 0 else {}
             if cpu < inf:

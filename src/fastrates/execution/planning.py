@@ -22,13 +22,13 @@ def pending(project: Project, grids: list[Grid], store: Store, pilots: dict | No
 
     `pilots` holds the measurements of some rows, each by the key of its last job.
     """
-    tasks, goals = dict[str, Task](), []
+    tasks: dict[str, Task] = {}
+    goals = []
 
     def timed(grid: Grid, row: Row) -> list[Task]:
         found = tasks_of(grid, row, project.file)
-        return (
-            list(map(pilots[key].timed, found)) if pilots and (key := row.jobs[-1].key) in pilots else found
-        )
+        pilot = pilots and pilots.get(row.jobs[-1].key)
+        return list(map(pilot.timed, found)) if pilot else found
 
     for grid in grids:
         for row in grid.rows:
@@ -51,19 +51,22 @@ def checked_batch(project: Project, grids: list[Grid], store: Store, thorough: b
     A user's code is always timed, and the built-in rules in a long run or if `thorough`.
     """
     batch = pending(project, grids, store)
+    thorough |= batch.cost > LONG_RUN
     keys = {task.job.key for task in batch.all_tasks}
-    left = [(grid, row) for grid in grids for row in grid.rows if any(job.key in keys for job in row.jobs)]
-    for _, row in left:
+    piloted = {}
+    for row in project.rows:
         for job in row.jobs:
-            if job.memory > batch.memory and job.key in keys:
+            if job.key not in keys:
+                continue
+            if job.memory > batch.memory:
                 problem = (
                     f"at {row.cell}, n={job.family.n} needs about {job.memory / 1e9:.3g} GB and a job has "
                     f"{batch.memory / 1e9:.3g}; lower n or evaluation_points, or set memory_gb to what a "
                     "cluster node offers"
                 )
                 raise project.mistake(row, "estimators", problem)
-    thorough |= batch.cost > LONG_RUN
-    piloted = {row.jobs[-1].key: (grid, row) for grid, row in left if thorough or row.jobs[0].own_code}
+            if thorough or job.own_code:
+                piloted[row.jobs[-1].key] = row
     if not piloted:
         return batch
 
@@ -71,10 +74,12 @@ def checked_batch(project: Project, grids: list[Grid], store: Store, thorough: b
     from fastrates.execution.preflight import check_own_code
 
     # Code that has finished a job has already passed.
-    if untried := [row for _, row in left if row.jobs[0].own_code and not any(map(store.current, row.jobs))]:
+    if untried := [
+        row for row in piloted.values() if row.jobs[0].own_code and not any(map(store.current, row.jobs))
+    ]:
         print("Trying your code on a tiny sample.", file=sys.stderr)
         check_own_code(project, untried)
     budget = (THOROUGH_PILOT_SECONDS if thorough else QUICK_PILOT_SECONDS) / len(piloted)
     return pending(
-        project, grids, store, {key: pilot(*at, budget, batch.memory) for key, at in piloted.items()}
+        project, grids, store, {key: pilot(row, budget, batch.memory) for key, row in piloted.items()}
     )

@@ -50,18 +50,16 @@ class Task(NamedTuple):
         """The same task for the replicates from `start` up to `stop`."""
         return self._replace(replicates=range(start, stop))
 
-    def cut(self, seconds: float, most: int) -> list["Task"]:
-        """Equal pieces of at most so many seconds and replicates, as far as replicates allow."""
-        count, size = len(self.replicates), max(1, min(most, int(seconds / self.seconds)))
-        pieces = 1 if isinstance(self.job, Curve) else -(-count // size)
-        ranges = (self.replicates[count * i // pieces : count * (i + 1) // pieces] for i in range(pieces))
-        return [self._replace(replicates=part) for part in ranges]
+    def cut(self, seconds: float, most: float = inf) -> list["Task"]:
+        """Pieces of at most so many seconds and replicates, as far as replicates allow. A curve is whole."""
+        start, stop = self.replicates.start, self.replicates.stop
+        size = stop if isinstance(self.job, Curve) else max(1, int(min(most, seconds / self.seconds)))
+        return [self.over(first, min(first + size, stop)) for first in range(start, stop, size)]
 
     def retries(self, block: Block, replicate: int) -> bool:
         """Whether a stored failure is tried again. One that ran out of time waits for a longer `timeout`."""
-        if (before := block.timeouts.get(replicate)) is None:
-            return True
-        return self.timeout > before if self.timeout else before > 0
+        before = block.timeouts.get(replicate)
+        return before is None or (self.timeout > before if self.timeout else before > 0)
 
     def describe_failure(self, replicate: int, cause: str) -> str:
         """A paragraph that names a failed replicate, with the call that draws its sample."""
@@ -80,13 +78,13 @@ def default_timeout(seconds: float) -> float:
 
 def tasks_of(grid: Grid, row: Row, file: str = "") -> list[Task]:
     """Every replicate of the row's jobs and then its predicted curve, at the costs that their rules guess."""
-    names, timeout = RowNames(file, grid.name, row.label, row.cell), grid.study.get("timeout")
-    seed, tasks = row.jobs[0].seed, []
+    names = RowNames(file, grid.name, row.label, row.cell)
+    tasks = []
     for job in row.work:
-        is_checked = isinstance(job, Job) and job.own_code and job.seed == seed
-        repeated = range(min(1, job.replicates - 1), job.replicates if is_checked else 0, REPEATED_EVERY)
-        seconds = job.seconds / job.replicates
-        tasks.append(Task(job, range(job.replicates), seconds, timeout, inf, names, repeated))
+        count = job.replicates
+        is_checked = isinstance(job, Job) and job.own_code and job.seed == row.jobs[0].seed
+        repeated = range(min(1, count - 1), count if is_checked else 0, REPEATED_EVERY)
+        tasks.append(Task(job, range(count), job.seconds / count, row.settings.timeout, inf, names, repeated))
     return tasks
 
 

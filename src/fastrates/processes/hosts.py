@@ -22,12 +22,17 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
+import psutil
 
 from fastrates.errors import CodeError, described
 from fastrates.processes.workers import Lost, report_loading
 
-UNHEEDED = (DeprecationWarning, PendingDeprecationWarning, ImportWarning, ResourceWarning)
-"""Warnings that say nothing about a replicate's numbers."""
+
+def heed_warnings() -> None:
+    """Give every warning each time, except those that say nothing about a replicate's numbers."""
+    warnings.simplefilter("always")
+    for category in (DeprecationWarning, PendingDeprecationWarning, ImportWarning, ResourceWarning):
+        warnings.simplefilter("ignore", category)
 
 
 class Reply(NamedTuple):
@@ -35,15 +40,15 @@ class Reply(NamedTuple):
 
     value: Any
     error: Exception | None
-    warning: tuple[str, str] | None
-    """The category and the text of the first one."""
+    warned: dict[str, str]
+    """By the name of its category, the text of the first warning."""
     seconds: float
     """The CPU time of the host and its children since the reply before."""
 
     def result(self) -> Any:
-        """Give the call's warning in this process, and then raise its error or return its value."""
-        if self.warning:
-            warnings.warn(self.warning[1], _category(self.warning[0]), stacklevel=1)
+        """Give the call's warnings in this process, and then raise its error or return its value."""
+        for category, text in self.warned.items():
+            warnings.warn(text, _category(category), stacklevel=1)
         if self.error:
             raise self.error
         return self.value
@@ -84,8 +89,6 @@ class Host:
 
     def close(self) -> int:
         """End the process and those that it has started, and return its exit status."""
-        import psutil
-
         for process in [host := psutil.Process(self.pid), *host.children(recursive=True)]:
             with suppress(psutil.Error):
                 process.kill()
@@ -114,10 +117,10 @@ def _serve(connection: socket.socket, state: Callable[[], Any]) -> None:
 
     os.register_at_fork(after_in_child=hang_up)
     _start_afresh(connection.fileno())
-    heard: dict[str, tuple[str, str]] = {}
+    warned: dict[str, str] = {}
 
     def hear(message: Any, category: type, *place: Any) -> None:
-        heard.setdefault("first", (category.__name__, str(message)))
+        warned.setdefault(category.__name__, str(message))
 
     warnings.showwarning = hear  # type: ignore[assignment]
     link, clock = connection.makefile("rwb"), _cpu_with_children()
@@ -132,7 +135,8 @@ def _serve(connection: socket.socket, state: Callable[[], Any]) -> None:
             )
             error.add_note(traceback.format_exc())
         before, clock = clock, _cpu_with_children()
-        _send(link, Reply(value, error, heard.pop("first", None), max(0, clock - before)))
+        _send(link, Reply(value, error, warned, max(0, clock - before)))
+        warned.clear()
         del arguments, value  # a large sample is not kept while the host waits
 
 
@@ -147,18 +151,13 @@ def _start_afresh(link: int) -> None:
     gc.enable()
     np.seterr(all="warn", under="ignore")
     warnings.resetwarnings()
-    warnings.simplefilter("always")
-    for category in UNHEEDED:
-        warnings.simplefilter("ignore", category)
+    heed_warnings()
     report_loading()
 
 
 def _cpu_with_children() -> float:
     seconds = time.process_time() + sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
-    with suppress(ChildProcessError, AttributeError):
+    with suppress(ChildProcessError, AttributeError, psutil.Error):
         os.waitid(os.P_ALL, 0, os.WEXITED | os.WNOHANG | os.WNOWAIT)  # raises at once if there is no child
-        import psutil
-
-        with suppress(psutil.Error):
-            seconds += sum(sum(child.cpu_times()[:4]) for child in psutil.Process().children(recursive=True))
+        seconds += sum(sum(child.cpu_times()[:4]) for child in psutil.Process().children(recursive=True))
     return seconds

@@ -45,14 +45,15 @@ def witnesses() -> Iterator[None]:
         _asking_witnesses = False
 
 
-def dismiss(piece: Any, is_spent: Callable[[Host], Any]) -> None:
-    """End those hosts of a piece that are of no further use. The next call gets a new one."""
-    for key in [key for key in _hosts if key[0] == piece]:
-        host = _hosts.pop(key)
-        if is_spent(host):
-            host.close()
-        else:
-            _hosts[key] = host
+def dismiss(pieces: tuple, is_spent: Callable[[Host], Any]) -> None:
+    """End those hosts of some pieces that are of no further use. The next call gets a new one."""
+    for key in list(_hosts):
+        if key[0] in pieces:
+            host = _hosts.pop(key)  # if it dies, it stays off the list
+            if is_spent(host):
+                host.close()
+            else:
+                _hosts[key] = host
 
 
 def _reply(key: tuple[Any, bool], start: Callable[[Any], Any], work: tuple) -> Reply:

@@ -20,8 +20,6 @@ from pathlib import Path
 from typing import Any
 
 from fastrates.execution.batches import Batch
-from fastrates.report.catalogue import TABLES
-from fastrates.running.folders import PAGE
 from fastrates.running.status import RunStatus
 from fastrates.storage.output import read_json, write_whole
 from fastrates.study.jobs import digest
@@ -49,22 +47,8 @@ class WorkflowPaths:
         """Where these paths are saved, for the processes that Snakemake starts."""
         return Path(self.folder, "paths.json")
 
-    @property
-    def page(self) -> str:
-        return str(Path(self.output, PAGE))
-
-    def tables(self) -> list[str]:
-        return [str(Path(self.output, study, table)) for study in self.studies for table in TABLES]
-
-    def each(self, pattern: str) -> list[str]:
-        """The pattern with each study's folder in place of `{study}`."""
-        return [pattern.replace("{study}", study) for study in self.studies]
-
-    def manifest(self, wildcards: Any) -> str:
-        return self.studies[wildcards.study][0]
-
-    def receipts(self, wildcards: Any) -> list[str]:
-        return self.studies[wildcards.study][1:]
+    def inputs(self, wildcards: Any) -> list[str]:
+        return self.studies[wildcards.study]
 
     def tidy(self) -> None:
         """Delete the manifests, receipts and logs of earlier runs that this one has no use for."""
@@ -116,19 +100,22 @@ def write_manifests(status: RunStatus, batch: Batch, time_limit: int) -> Workflo
             if folder.exists() and not os.access(folder, os.W_OK):
                 raise PermissionError(errno.EACCES, "The folder is read-only", str(folder))
     paths = WorkflowPaths(str(root), f"{MANIFESTS}/{digest([str(root), studies[0].origin])[:12]}")
-    previous, keys_by_receipt, described = read_json(paths.file).get("studies", {}), {}, {}
+    previous = read_json(paths.file).get("studies", {})
+    jobs_by_receipt = {}
     for part in batch.packed(time_limit):
-        manifest = paths.write_manifest("batch", part, description := _description(part))
-        keys_by_receipt[manifest.replace(".json", ".done")] = description["jobs"]
+        description = _description(part)
+        manifest = paths.write_manifest("batch", part, description)
+        jobs_by_receipt[manifest.replace(".json", ".done")] = description["jobs"]
+    manifests = []
     for study in studies:
         keys, name = {job.key for job in study.grid.work}, study.path.name
-        receipts = [receipt for receipt, held in keys_by_receipt.items() if not keys.isdisjoint(held)]
+        receipts = [receipt for receipt, jobs in jobs_by_receipt.items() if not keys.isdisjoint(jobs)]
         # A finished study keeps its inputs, or Snakemake would take their loss for a change.
         if not (has_work := bool(receipts) or study in status.outdated):
             receipts = list(filter(os.path.exists, previous.get(name, [])[1:]))
-        described[name] = {"study": study.grid.study, "fingerprint": study.grid.fingerprint}
-        paths.studies[name] = [paths.write_manifest("study", study, described[name], has_work), *receipts]
-    report = {"studies": list(described.values())}
-    paths.report = [paths.write_manifest("report", studies, report, not status.is_published)]
+        description = {"study": study.grid.study, "fingerprint": study.grid.fingerprint}
+        manifests.append(manifest := paths.write_manifest("study", study, description, has_work))
+        paths.studies[name] = [manifest, *receipts]
+    paths.report = [paths.write_manifest("report", studies, {"studies": manifests}, not status.is_published)]
     write_whole(paths.file, json.dumps(vars(paths), indent=1))
     return paths

@@ -6,11 +6,12 @@ import time
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
+from io import StringIO
 from typing import TextIO
 
 from fastrates.execution.batches import Batch
 from fastrates.execution.tasks import OVERHEAD
-from fastrates.storage.store import listing
+from fastrates.storage.store import Store, listing
 from fastrates.study.jobs import Job
 
 _BAR = "{percentage:3.0f}%|{bar}| {desc}, {elapsed} gone, {remaining} left"
@@ -23,35 +24,40 @@ def progress(batch: Batch, stream: TextIO, bar_anywhere: bool = False) -> Iterat
     """On a terminal a bar, and elsewhere a plain line at each tenth. Set the event when all is done."""
     from tqdm import tqdm
 
-    asked, cost, known = Counter[str](), dict[str, float](), set(listing(batch.output))
+    known = set(listing(batch.output))
+    asked = Counter[str]()
+    cost = {}
     for task in (tasks := batch.all_tasks):
         asked[task.job.key] += len(task.replicates)
         cost[task.job.key] = task.seconds + OVERHEAD / max(1, len(task.replicates))
     jobs = {task.job.key for task in tasks if isinstance(task.job, Job)}
-    total, stop, succeeded = batch.cost, threading.Event(), threading.Event()
+    stop, succeeded = threading.Event(), threading.Event()
 
     def watch() -> None:
+        is_bar = bar_anywhere or stream.isatty()
         bar = tqdm(
-            total=total, file=stream, bar_format=_BAR, smoothing=0, disable=False if bar_anywhere else None
+            file=stream if is_bar else StringIO(), bar_format=_BAR if is_bar else _LINE, smoothing=0, total=1
         )
-        started, shown, last = time.monotonic(), -1, False
+        shown = -1
+        last = False
         while not last:
-            last, waiting = stop.wait(0.5 + len(tasks) / 10_000), asked.copy()
+            # A look may read many files, so this thread rests enough to keep to 3% of a core.
+            last = stop.wait(max(0.5, 30 * time.thread_time() - bar.format_dict["elapsed"]))
+            stored = Counter[str]()
             for name in set(listing(batch.output)) - known:
                 key, first, end, _ = re.split("[.-]", name, maxsplit=3)
-                waiting[key] -= int(end) - int(first)
-            waiting = Counter() if succeeded.is_set() else +waiting
-            done = total * max(
-                0, round(1 - sum(cost[key] * count for key, count in waiting.items()) / total, 6)
-            )
+                stored[key] += int(end) - int(first)
+            for task in batch.asked_by_goals(Store(batch.output), retry=False):  # it may outgrow its estimate
+                key = task.job.key
+                asked[key] = max(asked[key], stored[key] + len(task.replicates))
+            waiting = Counter() if succeeded.is_set() else asked - stored
+            left, total = (sum(cost[key] * counts[key] for key in counts) for counts in (waiting, asked))
+            bar.n = min(0.99, 1 - left / total) if waiting else 1
             text = f"{len(jobs - waiting.keys())} of {len(jobs)} jobs"
-            step = min(int(PLAIN_LINES * done / total), PLAIN_LINES - 1) if waiting else PLAIN_LINES
-            if not bar.disable:
-                bar.n = done
-                bar.set_description_str(text if waiting or last else f"{text}, finishing")
-            elif step > shown:
-                shown, elapsed = step, time.monotonic() - started
-                print(tqdm.format_meter(done, total, elapsed, prefix=text, bar_format=_LINE), file=stream)
+            bar.set_description_str(text if waiting or last or not is_bar else f"{text}, finishing")
+            if not is_bar and int(PLAIN_LINES * bar.n) > shown:
+                shown = int(PLAIN_LINES * bar.n)
+                print(bar, file=stream)
         bar.close()
 
     (watcher := threading.Thread(target=watch if tasks else None, daemon=True)).start()

@@ -13,7 +13,6 @@ from snakemake.exceptions import WorkflowError
 from snakemake_interface_executor_plugins.registry import ExecutorPluginRegistry
 
 from fastrates.errors import Refusal, with_advice
-from fastrates.execution import machine
 from fastrates.execution.batches import time_limit
 from fastrates.processes.workers import call
 from fastrates.running import publishing
@@ -73,7 +72,8 @@ class SnakemakeRun:
         if "paths" in self.config or not self.workflow.is_main_process:
             return WorkflowPaths(**read_json(Path(self.config.get("paths") or os.environ.get(variable, ""))))
         with _exit_on_refusal():
-            (status := RunStatus(self.project)).recheck(record=not self.workflow.dryrun)
+            status = RunStatus(self.project)
+            status.recheck(record=not self.workflow.dryrun)
             paths = write_manifests(status, status.batch(), self._time_limit)
         os.environ[variable] = str(paths.file)
         return paths
@@ -124,7 +124,7 @@ def simulate(manifest: str, log: str, threads: int, remote: bool) -> None:
     from fastrates.execution.executor import execute
 
     with _logged(log):
-        if execute(read_manifest(manifest), min(threads, machine.cpus())) and remote:
+        if execute(read_manifest(manifest), threads) and remote:
             raise Refusal("a replicate ran out of memory")
 
 

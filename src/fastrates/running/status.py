@@ -33,30 +33,26 @@ class RunStatus:
         self.studies = [StudyFolder(grid, self.output, origin) for grid in project.grids]
         check_folders(self.output, self.studies)
 
-    def recheck(self, record: bool = True) -> bool:
+    def recheck(self, record: bool = True) -> tuple[set[str], set[str]]:
         """Compute a few stored replicates of the user's code again, and set aside those that now differ.
 
-        Call this before reading any property. Without `record` the folder stays as it is, and a later call
-        can record the findings without computing again. Returns whether there are any.
+        Call this before reading any property. It returns the files that have become stale, and those that
+        have ceased to be. Without `record` the folder stays as it is.
         """
-        stale, restored = self._findings
-        self.store.set_aside(stale, restored, record)
-        return bool(stale or restored)
-
-    @cached_property
-    def _findings(self) -> tuple[set[str], set[str]]:
-        """The stored files that have become stale, and those that have ceased to be."""
         if not any(row.jobs[0].own_code for row in self.project.rows):
             return set(), set()
         from fastrates.execution.rechecking import stale_blocks
 
-        stale, verified = stale_blocks(self.project.rows, self.store)
-        if stale := stale - self.store.aside:
+        stale, restored = stale_blocks(self.project.rows, self.store)
+        stale -= self.store.aside
+        restored &= self.store.aside
+        if stale:
             print(
                 "Your code no longer gives some stored replicates, so they are computed again.",
                 file=sys.stderr,
             )
-        return stale, verified & self.store.aside
+        self.store.set_aside(stale, restored, record)
+        return stale, restored
 
     @cached_property
     def _inputs(self) -> list[str]:

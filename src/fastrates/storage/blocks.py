@@ -17,7 +17,7 @@ import numpy as np
 from fastrates.arrays import Floats
 from fastrates.storage.old_formats import block_attributes
 from fastrates.storage.output import FORMAT_VERSION, check_format, write_whole
-from fastrates.study.jobs import Curve, Job
+from fastrates.study.jobs import Work
 from fastrates.usercode.tracking import merged
 
 _PACKAGES = ("fastrates", "numpy", "scipy", "numba", "dask", "xarray", "zarr", "snakemake", "scikit-learn")
@@ -97,7 +97,7 @@ def joined(blocks: list[Block]) -> Block:
     return replace(blocks[0], values=np.concatenate([block.values for block in blocks]), **notes)
 
 
-def write_block(path: Path, job: Job | Curve, block: Block) -> None:
+def write_block(path: Path, job: Work, block: Block) -> None:
     import zarr
     from zarr.codecs import BytesCodec, ZstdCodec
 

@@ -9,23 +9,11 @@ import os
 import socket
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import TextIO
 
 from fastrates.errors import Refusal
 from fastrates.storage.output import Output
-
-
-def _lock(file: TextIO, flags: int) -> bool:
-    """False where the file system has no locks, which each kind of system says with an error of its own."""
-    try:
-        fcntl.flock(file, fcntl.LOCK_EX | flags)
-    except BlockingIOError:  # someone else holds the lock
-        raise
-    except OSError:
-        return False
-    return True
 
 
 @contextmanager
@@ -34,14 +22,13 @@ def run_lock(output: Output) -> Iterator[None]:
     output.stores.mkdir(parents=True, exist_ok=True)
     with (output.root / ".fastrates-run.lock").open("a+") as file:
         try:
-            if not _lock(file, fcntl.LOCK_NB):
-                print(
-                    f"{output.root} cannot be locked, so start only one run at a time on it.", file=sys.stderr
-                )
+            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
             file.seek(0)
             advice = "wait for it, stop it, or choose another output"
             raise Refusal(f"another run ({file.read()}) is using {output.root}; {advice}") from None
+        except OSError:  # each kind of file system without locks has an error of its own
+            print(f"{output.root} cannot be locked, so start only one run at a time on it.", file=sys.stderr)
         file.truncate(0)
         print(f"process {os.getpid()} on {socket.gethostname()}", end="", file=file, flush=True)
         yield
@@ -52,5 +39,6 @@ def writing_lock(folder: Path) -> Iterator[None]:
     """Wait for whoever else is writing to the folder, as `fastrates report` may be during a run."""
     folder.mkdir(parents=True, exist_ok=True)
     with (folder / ".fastrates-writing.lock").open("a") as file:
-        _lock(file, 0)
+        with suppress(OSError):
+            fcntl.flock(file, fcntl.LOCK_EX)
         yield

@@ -21,11 +21,6 @@ def is_whole_job(file_name: str) -> bool:
     return file_name.count(".") == 2
 
 
-def files_in_use(job_lists: list, file_names: list[str]) -> set[str]:
-    """If some dataset does not list its jobs, the stored files that it may rest on: all of format 1."""
-    return set(filter(is_whole_job, file_names if None in job_lists else ()))
-
-
 def block_attributes(stored: dict[str, Any]) -> dict[str, Any]:
     """The attributes of a block of any format, as the present format has them."""
     if stored["format_version"] == 1:

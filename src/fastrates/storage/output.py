@@ -6,7 +6,6 @@ import os
 import re
 import zlib
 from contextlib import suppress
-from dataclasses import dataclass
 from hashlib import sha256
 from pathlib import Path
 from typing import Any
@@ -29,23 +28,14 @@ def check_format(version: int, path: Path) -> None:
         )
 
 
-@dataclass(frozen=True)
 class Output:
     """The layout of an output folder: its store of blocks, its logs, and a folder for each study."""
 
-    root: Path
-
-    @property
-    def stores(self) -> Path:
-        return self.root / "_jobs"
-
-    @property
-    def logs(self) -> Path:
-        return self.root / "_logs"
-
-    @property
-    def run_log(self) -> Path:
-        return self.logs / "snakemake.log"
+    def __init__(self, root: Path) -> None:
+        self.root = root
+        self.stores = root / "_jobs"
+        self.logs = root / "_logs"
+        self.run_log = self.logs / "snakemake.log"
 
     def log(self, key: str) -> Path:
         return self.logs / f"{key}.log"

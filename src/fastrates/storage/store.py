@@ -18,7 +18,7 @@ from fastrates.arrays import Floats
 from fastrates.storage.blocks import Block, joined, read_block, write_block
 from fastrates.storage.old_formats import is_whole_job
 from fastrates.storage.output import Output, sync, write_whole
-from fastrates.study.jobs import Curve, Job
+from fastrates.study.jobs import Curve, Work
 from fastrates.usercode.tracking import outdated
 
 LARGEST_BLOCK = 2**16
@@ -68,7 +68,7 @@ class Store:
             names[header.key if header else name[:32]].append(name)
         return names
 
-    def tracked(self, job: Job | Curve) -> dict[str, Block]:
+    def tracked(self, job: Work) -> dict[str, Block]:
         """By name, without their values, the sound files that nothing the user's code read has outdated."""
         if not all(
             self._header(name) or (self.output.stores / name).exists() for name in self.names[job.key]
@@ -81,7 +81,7 @@ class Store:
             if not (block.reads and self._outdated(tuple(block.reads.items()), job.own_code))
         }
 
-    def current(self, job: Job | Curve) -> dict[str, Block]:
+    def current(self, job: Work) -> dict[str, Block]:
         """Those of them that count, since they are not set aside."""
         return {name: block for name, block in self.tracked(job).items() if name not in self.aside}
 
@@ -105,7 +105,7 @@ class Store:
         """Forget the fingerprints of what the user's code read, since time has passed."""
         self._outdated.cache_clear()
 
-    def parts(self, job: Job | Curve, count: int) -> list[tuple[str, Block]]:
+    def parts(self, job: Work, count: int) -> list[tuple[str, Block]]:
         """In order, the file that each stretch of the first `count` replicates comes from, without values."""
         files = self.current(job)
         owners = [""] * max((block.stop for block in files.values()), default=0)
@@ -116,7 +116,7 @@ class Store:
                 owners[index] = old
         return [(name, files[name].part(run)) for name, run in stretches(owners[:count]) if name]
 
-    def read(self, job: Job | Curve, count: int, start: int = 0) -> Iterator[Block]:
+    def read(self, job: Work, count: int, start: int = 0) -> Iterator[Block]:
         """What is stored of the job's replicates from `start` up to `count`, in order, maybe with gaps."""
         for name, part in self.parts(job, count):
             if part.stop <= start:
@@ -133,14 +133,14 @@ class Store:
         """The values of a predicted curve, if they are stored."""
         return next((block.values[:, 0] for block in self.read(curve, curve.replicates)), None)
 
-    def write(self, job: Job | Curve, block: Block) -> None:
+    def write(self, job: Work, block: Block) -> None:
         """Store a block in a new file."""
         name = f"{job.key}.{block.start}-{block.stop}.{time.time_ns():x}.zarr.zip"
         names = self.names[job.key]
         write_block(self.output.stores / name, job, block)
         names.append(name)
 
-    def merge(self, job: Job | Curve) -> None:
+    def merge(self, job: Work) -> None:
         """Join the job's files, as far as they follow each other, and delete those that this replaces."""
         if len(self.names[job.key]) == 1:
             return

@@ -20,9 +20,6 @@ LARGE = 2**24
 _SETTLED_NS = 2 * 10**9
 """A file's clock is coarse, so two edits within this time can leave the same signature."""
 
-Signature = list[int]
-_hashes: dict[str, tuple[Signature, str]] = {}
-
 
 def text_digest(texts: Iterable[str]) -> str:
     return hashlib.sha256("\0".join(texts).encode(errors="surrogateescape")).hexdigest()[:32]
@@ -32,7 +29,7 @@ def cache_folder() -> Path:
     return Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"), "fastrates")  # noqa: PTH111
 
 
-def signature(path: str) -> Signature:
+def signature(path: str) -> list[int]:
     """A regular file's time of last change, size and inode. It is empty for anything else."""
     with suppress(OSError, ValueError):
         if stat.S_ISREG((status := Path(path).stat()).st_mode):
@@ -48,15 +45,13 @@ def content(path: str) -> str:
     """A file's hash, which is computed again only when its signature has changed."""
     if not (now := signature(path)):
         return presence(path)
-    if (known := _hashes.get(path)) and known[0] == now:
-        return known[1]
+    changed, size, *_ = now
     try:
-        value = _hash(path) if now[1] < LARGE else _kept_hash(path, now)
+        if size < LARGE and time.time_ns() - changed < _SETTLED_NS:
+            return _hash(path)
+        return _kept_hash(path, str(now), size >= LARGE)
     except OSError:
         return MISSING
-    if now[1] >= LARGE or time.time_ns() - now[0] > _SETTLED_NS:
-        _hashes[path] = now, value
-    return value
 
 
 def _hash(path: str) -> str:
@@ -64,15 +59,18 @@ def _hash(path: str) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()[:32]
 
 
-def _kept_hash(path: str, now: Signature) -> str:
+@cache
+def _kept_hash(path: str, signature: str, on_disk: bool) -> str:
+    if not on_disk:
+        return _hash(path)
     note = cache_folder() / "hashes" / text_digest([path])
     with suppress(OSError):
-        if (text := note.read_text())[32:] == str(now):
+        if (text := note.read_text())[32:] == signature:
             return text[:32]
     value = _hash(path)
     with suppress(OSError):
         note.parent.mkdir(parents=True, exist_ok=True)
-        note.write_text(f"{value}{now}")
+        note.write_text(value + signature)
     return value
 
 

@@ -26,5 +26,4 @@ def _reads(session: Session, codes: tuple[UserClass, ...]) -> dict[str, str]:
 
 def renew(codes: tuple[UserClass, ...]) -> None:
     """In a worker, end those hosts of some classes that have read something which has changed since."""
-    for code in codes:
-        dismiss(code, lambda host: outdated(host.call(_reads, codes).value or {}, codes))
+    dismiss(codes, lambda host: outdated(host.call(_reads, codes).value or {}, codes))

@@ -18,17 +18,16 @@ from fastrates.usercode.snapshot import UserClass
 
 class SnapshotImporter(MetaPathFinder, SourceLoader):  # type: ignore[misc]
     def __init__(self, code: UserClass) -> None:
-        self.code, self.folder, self.package = code, Path(code.folder), code.package
+        self.code = code
+        self.package = code.package
         self.files = {self.name_of(file): file for file in code.sources}
         self.parents = {
             self.name_of(parent) for file in code.sources for parent in PurePosixPath(file).parents
         }
-
-    @property
-    def main(self) -> str:
+        self.main = (
+            self.name_of(code.module) if code.module.endswith(".py") else f"{code.package}.{code.module}"
+        )
         """The module that holds the class."""
-        name = self.code.module
-        return self.name_of(name) if name.endswith(".py") else f"{self.package}.{name}"
 
     def name_of(self, path: str | PurePosixPath) -> str:
         parts = PurePosixPath(str(path).removesuffix(".py").removesuffix("__init__")).parts
@@ -42,11 +41,11 @@ class SnapshotImporter(MetaPathFinder, SourceLoader):  # type: ignore[misc]
         return None if locations is None else ModuleSpec(fullname, None, is_package=True)
 
     def get_filename(self, fullname: str) -> str:
-        return str(self.folder / self.files[fullname])
+        return str(Path(self.code.folder, self.files[fullname]))
 
     def get_data(self, path: str) -> Any:
         """A file of the snapshot, or a data file that `pkgutil.get_data` asks for."""
-        text = self.code.sources.get(Path(path).relative_to(self.folder).as_posix())
+        text = self.code.sources.get(Path(path).relative_to(self.code.folder).as_posix())
         return Path(path).read_bytes() if text is None else text
 
     def get_source(self, fullname: str) -> str:
@@ -54,20 +53,15 @@ class SnapshotImporter(MetaPathFinder, SourceLoader):  # type: ignore[misc]
 
     def exec_module(self, module: ModuleType) -> None:
         module.__dict__["__builtins__"] = vars(builtins) | {"__import__": self._import}
-        return super().exec_module(module)
-
-    def _led(self, top: str) -> str | None:
-        """The package inside the snapshot that holds a top-level name, or None for any other."""
-        for root in self.code.roots:
-            if (name := f"{self.name_of(root)}.{top}") in self.files or name in self.parents:
-                return self.name_of(root)
-        return None
+        super().exec_module(module)
 
     def _import(
         self, name: str, globals: Any = None, locals: Any = None, fromlist: Any = (), level: int = 0
     ) -> Any:
-        top = name.partition(".")[0]
-        if level or not (inside := self._led(top)):
-            return builtins.__import__(name, globals, locals, fromlist, level)
-        module = builtins.__import__(f"{inside}.{name}", globals, locals, fromlist)
-        return module if fromlist else sys.modules[f"{inside}.{top}"]
+        """Import from the first of the snapshot's roots that has the top-level name, or else as usual."""
+        for root in () if level else map(self.name_of, self.code.roots):
+            top = f"{root}.{name.partition('.')[0]}"
+            if top in self.files or top in self.parents:
+                module = builtins.__import__(f"{root}.{name}", globals, locals, fromlist)
+                return module if fromlist else sys.modules[top]
+        return builtins.__import__(name, globals, locals, fromlist, level)

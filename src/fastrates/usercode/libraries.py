@@ -21,19 +21,18 @@ _SYSTEM = (
 )
 
 
-def site_folders() -> list[str]:
-    return [*site.getsitepackages(), site.getusersitepackages()]
+_SITE_FOLDERS = *site.getsitepackages(), site.getusersitepackages()
 
 
 def is_installed(place: Path) -> bool:
-    return any(place.is_relative_to(Path(folder).resolve()) for folder in site_folders())
+    return any(place.is_relative_to(Path(folder).resolve()) for folder in _SITE_FOLDERS)
 
 
 def library_folders() -> tuple[str, ...]:
     """The site folders, and others on the import path that hold installed packages, as on many clusters."""
     others = (os.path.abspath(entry) for entry in sys.path)  # noqa: PTH100
     here = str(Path.cwd())
-    return (*site_folders(), *(folder for folder in others if folder != here and _holds_packages(folder)))
+    return (*_SITE_FOLDERS, *(folder for folder in others if folder != here and _holds_packages(folder)))
 
 
 @cache

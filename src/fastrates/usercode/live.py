@@ -31,18 +31,14 @@ class _Pickler(cloudpickle.Pickler):
             return _cached, (obj.__wrapped__, obj.cache_parameters())
         if type(obj) is functools.cached_property:  # In Python 3.11 it holds a lock.
             return type(obj), (obj.func,), {"attrname": obj.attrname}
-        if name := _library_name(obj):
+        if isinstance(obj, np.ufunc):
+            # SciPy's ufuncs name no module, and Python 3.11's C pickler would take the user's script for it.
+            module = pickle.whichmodule(obj, obj.__name__)  # type: ignore[attr-defined]
+            if module != "__main__":
+                return resolve_name, (f"{module}:{obj.__name__}",)
+        if name := _GLOBAL_GENERATORS.get(id(obj)):
             return resolve_name, (name,)
         return super().reducer_override(obj)
-
-
-def _library_name(obj: Any) -> str | None:
-    """Where a worker finds its own counterpart of an object that pickle would get wrong."""
-    if isinstance(obj, np.ufunc):
-        # SciPy's ufuncs name no module, and the C pickler of Python 3.11 would take the user's script for it.
-        module = pickle.whichmodule(obj, obj.__name__)  # type: ignore[attr-defined]
-        return None if module == "__main__" else f"{module}:{obj.__name__}"
-    return _GLOBAL_GENERATORS.get(id(obj))
 
 
 def _cached(function: Callable[..., Any], parameters: dict[str, Any]) -> Any:
@@ -59,11 +55,7 @@ def pack(thing: Any) -> bytes:
             cloudpickle.register_pickle_by_value(sys.modules[name])
             stack.callback(cloudpickle.unregister_pickle_by_value, sys.modules[name])
         return _dump(thing)
-    try:
-        return _dump(thing)
-    except Exception as error:
-        advice = "create what cannot be pickled inside its methods, or name the class as my_file.py:MyClass"
-        raise ValueError(f"it cannot be sent to a worker ({error}); {advice}") from error
+    return _dump(thing)
 
 
 def _dump(thing: Any) -> bytes:

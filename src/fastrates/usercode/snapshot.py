@@ -57,11 +57,12 @@ class UserClass:
 
 def find_class(reference: Any, folder: Path, inputs: Iterable[str] = ()) -> UserClass:
     """The code behind `file.py:Class`, `module:Class` or a live object. Paths are relative to `folder`."""
-    code = _named(reference, folder.resolve()) if isinstance(reference, str) else _live(reference)
-    paths = [str(folder.resolve() / os.path.expanduser(path)) for path in inputs]  # noqa: PTH111
-    hashes = {path: tree_content(path) for path in sorted(paths)}
-    for path, value in hashes.items():
-        if value == MISSING:
+    folder = folder.resolve()
+    code = _named(reference, folder) if isinstance(reference, str) else _live(reference)
+    hashes = {}
+    for path in sorted(str(folder / os.path.expanduser(given)) for given in inputs):  # noqa: PTH111
+        hashes[path] = tree_content(path)
+        if hashes[path] == MISSING:
             raise ValueError(f"there is no input {path}; give its path relative to the study file")
     if not hashes:
         return code
@@ -75,8 +76,9 @@ def _live(thing: Any) -> UserClass:
     name = getattr(named, "__name__", type(thing).__name__).strip("<>")
     try:
         pickled = pack(thing)
-    except ValueError as error:
-        raise ValueError(f"{name}: {error}") from error
+    except Exception as error:
+        advice = "create what cannot be pickled inside its methods, or name the class as my_file.py:MyClass"
+        raise ValueError(f"{name}: it cannot be sent to a worker ({error}); {advice}") from error
     path = tuple(str(Path(entry).resolve()) for entry in sys.path)
     return UserClass(name, os.urandom(16).hex(), "", pickled=pickled, path=path)
 
@@ -128,11 +130,13 @@ def _gather(code: UserClass, files: list[str]) -> None:
 def _imports(tree: ast.AST) -> Iterator[tuple[int, list[str]]]:
     """Each import, at the top or inside a function: its leading dots, and the parts of its name."""
     for node in ast.walk(tree):
-        if isinstance(node, ast.Import):
-            yield from ((0, alias.name.split(".")) for alias in node.names)
-        elif isinstance(node, ast.ImportFrom):
-            parent = node.module.split(".") if node.module else []
-            yield from ((node.level, [*parent, alias.name]) for alias in node.names)
+        if isinstance(node, ast.Import | ast.ImportFrom):
+            parent = getattr(node, "module", None)
+            for alias in node.names:
+                yield (
+                    getattr(node, "level", 0),
+                    (f"{parent}.{alias.name}" if parent else alias.name).split("."),
+                )
 
 
 def _files(folder: Path, root: PurePosixPath, parts: list[str]) -> Iterator[str]:

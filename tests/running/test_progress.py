@@ -1,0 +1,28 @@
+"""The progress bar follows the store, and the rounds that a `precision` asks for."""
+
+from dataclasses import replace
+from io import StringIO
+
+from studying import LINEAR
+
+from fastrates.execution.executor import execute
+from fastrates.running.progress import progress
+from fastrates.running.status import RunStatus
+from fastrates.study.loading import load_project
+
+
+def test_a_goal_that_outgrows_its_estimate_is_not_shown_as_done(tmp_path):
+    study = LINEAR | {"n": [100, 400], "estimators": "erm", "replicates": 5000, "precision": 0.05}
+    status = RunStatus(load_project(None, {"output": str(tmp_path), "studies": [study]}))
+    batch = status.batch()
+    first_round = batch.asked_by_goals(status.store, retry=False)
+    batch = replace(batch, goals=[replace(batch.goals[0], tasks_by_row=[first_round])])
+    with progress(batch, said := StringIO()):
+        execute(replace(batch, tasks=first_round, goals=[]), cores=1)
+    assert 0 < int(said.getvalue().splitlines()[-1].partition("%")[0]) < 100
+
+    with progress(batch, said := StringIO()):
+        execute(batch, cores=1)
+    assert [line for line in said.getvalue().splitlines() if "100%" in line][
+        :1
+    ] == said.getvalue().splitlines()[-1:]
