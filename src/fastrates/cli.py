@@ -63,7 +63,8 @@ def _run_on_files(
     from fastrates.study.loading import load_project
 
     # Only Snakemake knows which of its options take values, so a later FILE is known by its suffix.
-    files, options = list(configfile), list[str]()
+    files = list(configfile)
+    options = list[str]()
     for word in rest + [word for word in config if "=" not in word]:
         named = re.fullmatch(r"[^=]*\.(yaml|yml|json)", word) and "profile" not in "".join(options[-1:])
         (files if named or not (options or word.startswith("-")) else options).append(word)

@@ -61,9 +61,7 @@ def snakemake_call(options: list[str]) -> SnakemakeCall:
     inspects = any(name.startswith(_INSPECTIONS) for name in chosen) or (
         given.report and not given.report_after_run
     )
-    return SnakemakeCall(
-        words, time_limit(given.resources, given.default_resources), inspects, "forcerun" in chosen
-    )
+    return SnakemakeCall(words, time_limit(given), inspects, "forcerun" in chosen)
 
 
 def _parsed(words: list[str]) -> Namespace:

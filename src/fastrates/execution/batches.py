@@ -19,10 +19,12 @@ TIME_LIMIT = 240
 """Minutes, where the profile sets none."""
 
 
-def time_limit(*resources: Any) -> int:
-    """The `runtime` among Snakemake's `resources`, or else among its `default-resources`."""
-    limits = (given["runtime"].value for given in resources if given and "runtime" in given)
-    return next((limit for limit in limits if isinstance(limit, int)), TIME_LIMIT)
+def time_limit(settings: Any) -> int:
+    """The `runtime` among the `resources` in Snakemake's settings, or else among its `default-resources`."""
+    for given in (settings.resources, settings.default_resources):
+        if given and "runtime" in given and isinstance(limit := given["runtime"].value, int):
+            return limit
+    return TIME_LIMIT
 
 
 @dataclass(frozen=True)

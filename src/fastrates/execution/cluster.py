@@ -36,12 +36,14 @@ def connected(address: str | None) -> Iterator[Any]:
 
 def threads_of(client: Any) -> int:
     """The threads of all workers together. If there are none, this waits a minute for some."""
-    problem, deadline = f"the Dask cluster at {client.scheduler.address} has no workers", None
+    problem = f"the Dask cluster at {client.scheduler.address} has no workers"
+    deadline = None
     while not (threads := sum(client.nthreads().values())):
         if not deadline:
             print(f"Waiting up to {WORKERLESS_SECONDS} s, since {problem}.", file=sys.stderr, flush=True)
             # A task wakes a cluster that scales with its load.
-            deadline, _waking = time.monotonic() + WORKERLESS_SECONDS, client.submit(time.time, pure=False)
+            deadline = time.monotonic() + WORKERLESS_SECONDS
+            _waking = client.submit(time.time, pure=False)
         if time.monotonic() > deadline:
             raise Refusal(f"{problem}; start some, or wait until they leave the queue, and run again")
         time.sleep(0.1)

@@ -68,7 +68,9 @@ def attempt_in_worker(
     `known` holds the row or the Failure of any replicate whose outcome is already known. With `announce` the
     worker says which replicate it starts. That would slow the smallest down, so it waits for a need.
     """
-    started, since, slowest = 0, inf, 0.0
+    started = 0
+    since = inf
+    slowest = 0.0
 
     def timeout() -> float:
         """A few replicates tell better than the pilot how long the next may take."""
@@ -94,7 +96,9 @@ def attempt_split(
 
     from fastrates.simulation.graph import split
 
-    job, index, before = task.job, task.replicates.start, dict[str, str]()
+    job = task.job
+    index = task.replicates.start
+    before = dict[str, str]()
     assert isinstance(job, Job)
     in_worker = partial(call, _renewed, job.own_code, timeout=task.timeout or task.default_timeout)
 
@@ -118,7 +122,10 @@ def compute(task: Task, attempt: Callable[..., Iterator] = attempt_in_worker) ->
     """
     if isinstance(task.job, Curve):
         return TaskResult(Block(0, ["predicted_risk"], call(predicted_curve, task.job)[:, None]), {})
-    known, suspects, parts, printed = dict[int, Failure](), set[int](), list[TaskResult](), bytearray()
+    known = dict[int, Failure]()
+    suspects = set[int]()
+    parts = list[TaskResult]()
+    printed = bytearray()
     deadline = time.monotonic() + CHECKPOINT_SECONDS
     while task.replicates and (not parts or task.replicates[-1] in known or time.monotonic() < deadline):
         start = current = task.replicates.start
@@ -166,41 +173,56 @@ def _result(task: Task, known: dict[int, Any]) -> Any:
 
 def _replicates(task: Task, known: dict[int, Any], announce: bool) -> Iterator[int | TaskResult]:
     """In a worker: a block about every half second, and with `announce` each number before its replicate."""
-    job, indices = task.job, task.replicates
+    job = task.job
     assert isinstance(job, Job)
     renew(job.own_code)
-    simulator, names, began = Simulator(job), columns(job), time.monotonic()
-    rows, failures, warned = list[Floats](), dict[int, Failure](), dict[int, str]()
-    samples, sent, unrepeatable = dict[int, int](), began, ""
+    simulator = Simulator(job)
+    names = columns(job)
     run = job.own_code[0].run if job.own_code else ""
+    samples: dict[int, int] = {}
+    left = task.replicates
+    deadline = time.monotonic() + CHECKPOINT_SECONDS
     with warnings.catch_warnings(record=True) as caught:
         heed_warnings()
-        for index in indices:
-            if announce:
-                yield index
-            outcome = known[index] if index in known else _outcome(simulator.rows, range(index, index + 1))
-            if caught:
-                warned[index] = f"{caught[0].category.__name__}: {caught[0].message}".splitlines()[0][:200]
-            if isinstance(outcome, Failure):
-                failures[index], outcome = outcome, np.full(len(names), np.nan)
-            else:
-                samples = samples or {index: sample_checksum(job, index)}
-                if index in task.repeated and index not in known:
-                    unrepeatable = yield from _repeat(job, index, outcome, index == indices[0], announce)
-            caught.clear()
-            rows.append(outcome)
-            last = index == indices[-1] or (now := time.monotonic()) > began + CHECKPOINT_SECONDS
-            if last or unrepeatable or index in known or now > sent + 0.5:
-                causes = {number: failure.cause for number, failure in failures.items()}
-                start, reads = index + 1 - len(rows), observed(job.own_code)
-                if unrepeatable:  # perhaps a file was edited between the two, which the executor can tell
-                    with witnesses():
-                        reads = merged([reads, observed(job.own_code)])
-                block = Block(start, names, np.array(rows), causes, {}, warned, samples, reads, run)
-                yield TaskResult(block, failures, unrepeatable)
-                rows, failures, warned, sent = [], {}, {}, time.monotonic()
-            if last:
+        while left:
+            rows = []
+            failures = {}
+            warned = {}
+            unrepeatable = ""
+            due = min(time.monotonic() + 0.5, deadline)
+            for index in left:
+                if announce:
+                    yield index
+                outcome = (
+                    known[index] if index in known else _outcome(simulator.rows, range(index, index + 1))
+                )
+                if caught:
+                    warned[index] = f"{caught[0].category.__name__}: {caught[0].message}".splitlines()[0][
+                        :200
+                    ]
+                if isinstance(outcome, Failure):
+                    failures[index] = outcome
+                    outcome = np.full(len(names), np.nan)
+                else:
+                    samples = samples or {index: sample_checksum(job, index)}
+                    if index in task.repeated and index not in known:
+                        unrepeatable = yield from _repeat(
+                            job, index, outcome, index == task.replicates[0], announce
+                        )
+                caught.clear()
+                rows.append(outcome)
+                if unrepeatable or index in known or time.monotonic() > due:
+                    break
+            reads = observed(job.own_code)
+            if unrepeatable:  # perhaps a file was edited between the two, which the executor can tell
+                with witnesses():
+                    reads = merged([reads, observed(job.own_code)])
+            causes = {index: failure.cause for index, failure in failures.items()}
+            block = Block(left.start, names, np.array(rows), causes, {}, warned, samples, reads, run)
+            yield TaskResult(block, failures, unrepeatable)
+            if time.monotonic() > deadline:
                 return
+            left = left[len(rows) :]
 
 
 def _outcome(compute_rows: Callable[[Any], Floats], replicate: Any) -> Floats | Failure:

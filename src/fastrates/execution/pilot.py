@@ -29,7 +29,9 @@ class PilotMeasurements:
 
     def seconds(self, job: Job, least_growth: float = 1) -> float:
         """One replicate's cost. Beyond the measurements, a built-in rule knows best how its cost grows."""
-        n, sizes, seconds = job.family.n, np.log(list(self.cpu)), np.log(list(self.cpu.values()))
+        n = job.family.n
+        sizes = np.log(list(self.cpu))
+        seconds = np.log(list(self.cpu.values()))
         if n > max(self.cpu) and not job.rule.own_code:
             return self.calibration * job.seconds / job.replicates
         growth = (seconds[-1] - np.interp(sizes[-1] - log(4), sizes, seconds)) / log(4)
@@ -50,7 +52,8 @@ class PilotMeasurements:
 
 def pilot(row: Row, budget: float, memory: float) -> PilotMeasurements:
     """Time replicates at sizes that climb toward the row's largest n, as far as `budget` seconds reach."""
-    found, largest = PilotMeasurements(), row.jobs[-1].family.n
+    found = PilotMeasurements()
+    largest = row.jobs[-1].family.n
     for n in [largest // 4**step for step in range(20, -1, -1) if not step or largest // 4**step >= 50]:
         with suppress(ValueError):  # a fixed k, say, that exceeds so small an n
             job = row.job(n)
@@ -67,7 +70,8 @@ def pilot(row: Row, budget: float, memory: float) -> PilotMeasurements:
                 values = _measure(task.over(2, 2 + count))[1]
                 found.variation |= {n: values.std() / values.mean()} if values.sum() > 0 else {}
             if cpu < inf:
-                found.cpu[n], found.calibration = cpu, cpu * job.replicates / job.seconds
+                found.cpu[n] = cpu
+                found.calibration = cpu * job.replicates / job.seconds
     return found
 
 

@@ -14,7 +14,8 @@ from fastrates.study.loading import Project
 
 LONG_RUN = 300
 """Beyond so many estimated CPU seconds, a run gets the thorough pilot of `fastrates plan`."""
-QUICK_PILOT_SECONDS, THOROUGH_PILOT_SECONDS = 0.05, 8.0
+QUICK_PILOT_SECONDS = 0.05
+THOROUGH_PILOT_SECONDS = 8.0
 
 
 def pending(project: Project, grids: list[Grid], store: Store, pilots: dict | None = None) -> Batch:

@@ -37,7 +37,9 @@ def stale_blocks(rows: list[Row], store: Store) -> tuple[set[str], set[str]]:
             is_further = n > min(by_n)
             for stored, index in _riskiest_replicates(store.load(name), 1 if is_further else 2):
                 trials.append((is_further * (stored["seconds"] + 0.002), job, index, stored, files.keys()))
-    stale, tried, spent = set[str](), set[str](), 0.0
+    stale = set[str]()
+    tried = set[str]()
+    spent = 0.0
     for seconds, job, index, stored, names in sorted(trials, key=lambda trial: trial[0]):
         spent += seconds
         tried.update(names)

@@ -52,7 +52,8 @@ class Task(NamedTuple):
 
     def cut(self, seconds: float, most: float = inf) -> list["Task"]:
         """Pieces of at most so many seconds and replicates, as far as replicates allow. A curve is whole."""
-        start, stop = self.replicates.start, self.replicates.stop
+        start = self.replicates.start
+        stop = self.replicates.stop
         size = stop if isinstance(self.job, Curve) else max(1, int(min(most, seconds / self.seconds)))
         return [self.over(first, min(first + size, stop)) for first in range(start, stop, size)]
 

@@ -123,7 +123,8 @@ def _serve(connection: socket.socket, state: Callable[[], Any]) -> None:
         warned.setdefault(category.__name__, str(message))
 
     warnings.showwarning = hear  # type: ignore[assignment]
-    link, clock = connection.makefile("rwb"), _cpu_with_children()
+    link = connection.makefile("rwb")
+    clock = _cpu_with_children()
     while True:
         function, arguments = pickle.load(link)
         value = error = None
@@ -134,7 +135,8 @@ def _serve(connection: socket.socket, state: Callable[[], Any]) -> None:
                 MemoryError(str(raised)) if isinstance(raised, MemoryError) else CodeError(described(raised))
             )
             error.add_note(traceback.format_exc())
-        before, clock = clock, _cpu_with_children()
+        before = clock
+        clock = _cpu_with_children()
         _send(link, Reply(value, error, warned, max(0, clock - before)))
         warned.clear()
         del arguments, value  # a large sample is not kept while the host waits

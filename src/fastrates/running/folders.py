@@ -20,7 +20,8 @@ from fastrates.study.grid import Grid
 from fastrates.study.jobs import digest
 from fastrates.study.names import caseless
 
-PAGE, PARTIAL_PAGE = "report.html", "partial.html"
+PAGE = "report.html"
+PARTIAL_PAGE = "partial.html"
 _FILES = {"tables": TABLES, "figures": [f"figures/{name}" for name in FIGURE_FILES]}
 
 

@@ -94,7 +94,8 @@ def _description(batch: Batch) -> dict[str, Any]:
 
 def write_manifests(status: RunStatus, batch: Batch, time_limit: int) -> WorkflowPaths:
     """Split the batch into jobs of `time_limit` minutes, and write the manifest of each job of the run."""
-    root, studies = status.output.root, status.studies
+    root = status.output.root
+    studies = status.studies
     if status.outdated or batch.all_tasks:  # stop before any work if it could not be saved
         for folder in (root, status.output.stores, *(study.path for study in status.outdated)):
             if folder.exists() and not os.access(folder, os.W_OK):
@@ -108,7 +109,8 @@ def write_manifests(status: RunStatus, batch: Batch, time_limit: int) -> Workflo
         jobs_by_receipt[manifest.replace(".json", ".done")] = description["jobs"]
     manifests = []
     for study in studies:
-        keys, name = {job.key for job in study.grid.work}, study.path.name
+        keys = {job.key for job in study.grid.work}
+        name = study.path.name
         receipts = [receipt for receipt, jobs in jobs_by_receipt.items() if not keys.isdisjoint(jobs)]
         # A finished study keeps its inputs, or Snakemake would take their loss for a change.
         if not (has_work := bool(receipts) or study in status.outdated):

@@ -31,7 +31,8 @@ def progress(batch: Batch, stream: TextIO, bar_anywhere: bool = False) -> Iterat
         asked[task.job.key] += len(task.replicates)
         cost[task.job.key] = task.seconds + OVERHEAD / max(1, len(task.replicates))
     jobs = {task.job.key for task in tasks if isinstance(task.job, Job)}
-    stop, succeeded = threading.Event(), threading.Event()
+    stop = threading.Event()
+    succeeded = threading.Event()
 
     def watch() -> None:
         is_bar = bar_anywhere or stream.isatty()

@@ -68,7 +68,8 @@ def figures(study: StudyFolder) -> None:
     from fastrates.report.figures import figure_files
 
     with writing_lock(study.path):
-        dataset, (_, ledger) = open_lazily(study.dataset), study.latest_ledgers
+        dataset = open_lazily(study.dataset)
+        _, ledger = study.latest_ledgers
         if json.loads(dataset.attrs["study"]) == study.grid.study:  # or an edited study file got in between
             files = {f"figures/{name}": content for name, content in figure_files(dataset, study.grid)}
             ledger.write(dataset.attrs["inputs"], files)
@@ -79,11 +80,13 @@ def report(studies: list[StudyFolder]) -> None:
     from fastrates.report.page import page
     from fastrates.report.tables import table_files
 
-    ledger, sections = page_ledger(studies[0].output), []
+    ledger = page_ledger(studies[0].output)
+    sections = []
     with writing_lock(ledger.folder):
         for study in studies:
             with writing_lock(study.path):
-                dataset, (tables, drawn) = open_lazily(study.dataset), study.latest_ledgers
+                dataset = open_lazily(study.dataset)
+                tables, drawn = study.latest_ledgers
                 tables.write(dataset.attrs["inputs"], table_files(dataset))
                 images = [drawn.folder / name for name in drawn.read()["current"] if name.endswith(".png")]
                 sections.append((dataset, {file.name: file.read_bytes() for file in images}))

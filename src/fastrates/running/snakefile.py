@@ -50,19 +50,20 @@ class SnakemakeRun:
     """
 
     def __init__(self, workflow: Any, config: dict[str, Any]) -> None:
-        self.workflow, self.config, self._held = workflow, config, ExitStack()
+        self.workflow = workflow
+        self.config = config
+        self._held = ExitStack()
         self._is_module = config != workflow.config_settings.overwrite_config
-        self._resources = resources = workflow.resource_settings
-        self._time_limit = time_limit(resources.resources, resources.default_resources)
+        self._time_limit = time_limit(workflow.resource_settings)
 
     @cached_property
     def project(self) -> Project:
         """Read the file ourselves, if there is one: Snakemake hides duplicate keys and merges files."""
-        settings, file, overrides = self.workflow.config_settings, None, dict(self.config)
-        if not self._is_module:
-            if len(settings.configfiles) > 1:
-                raise Refusal("give one study file, not several")
-            file, overrides = next(iter(settings.configfiles), "config.yaml"), dict(settings.config)
+        settings = self.workflow.config_settings
+        file, *others = [None] if self._is_module else settings.configfiles or ["config.yaml"]
+        if others:
+            raise Refusal("give one study file, not several")
+        overrides = dict(self.config if self._is_module else settings.config)
         return load_project(overrides.pop("study_file", file), overrides)
 
     @cached_property
@@ -81,7 +82,7 @@ class SnakemakeRun:
     def threads(self, wildcards: Any, input: Any) -> int:
         """On a cluster what the batch can use, and otherwise every core, also in a process spawned for it."""
         on_cluster = self.workflow.non_local_exec or self.workflow.remote_exec
-        return read_manifest(input[0]).cpus() if on_cluster else self._resources.cores or 1
+        return read_manifest(input[0]).cpus() if on_cluster else self.workflow.resource_settings.cores or 1
 
     def mebibytes(self, wildcards: Any, input: Any, threads: int, attempt: int) -> int:
         """A batch's `mem_mb`, which Slurm reads as MiB."""

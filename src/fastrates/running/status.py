@@ -27,7 +27,8 @@ class RunStatus:
     """
 
     def __init__(self, project: Project) -> None:
-        self.project, self.output = project, Output(project.output)
+        self.project = project
+        self.output = Output(project.output)
         self.store = Store(self.output)
         origin = project.file and os.path.relpath(Path(project.file).resolve(), project.output.resolve())
         self.studies = [StudyFolder(grid, self.output, origin) for grid in project.grids]
@@ -97,7 +98,8 @@ class RunStatus:
         """By key, each job with failed replicates as a task, and the cause of each failure."""
         if not any(block.failures for job in grid.jobs for block in self.store.current(job).values()):
             return {}
-        counts, found = replicate_counts(grid, self.store), {}
+        counts = replicate_counts(grid, self.store)
+        found = {}
         for row in grid.rows:
             for task in tasks_of(grid, row, self.project.file):
                 parts = self.store.parts(task.job, counts.get(task.job.key, 0))
@@ -108,7 +110,8 @@ class RunStatus:
     def failure_report(self, logs: bool = True) -> list[str]:
         """A paragraph on the first failure of each of a few jobs, and then their total. Empty if none."""
         jobs = {key: found for grid in self.project.grids for key, found in self._failures(grid).items()}
-        paragraphs, count = [], 0
+        paragraphs = []
+        count = 0
         for key, (task, causes) in jobs.items():
             log = self.output.log(key)
             paragraphs.append(

@@ -14,10 +14,12 @@ from fastrates.storage.output import check_format, checksum, draft_of, read_json
 if TYPE_CHECKING:
     import xarray as xr
 
-COMPLETE, PARTIAL = "results.zarr", "partial.zarr"
+COMPLETE = "results.zarr"
+PARTIAL = "partial.zarr"
 DATASETS = "*.zarr"
 """Those two, and the earlier datasets that are kept beside them."""
-CHECKSUMS, JOBS = ".checksums", ".jobs"
+CHECKSUMS = ".checksums"
+JOBS = ".jobs"
 
 
 def _files(path: Path) -> dict[str, Path]:
@@ -43,7 +45,8 @@ def write_results(dataset: "xr.Dataset", path: Path, keys: Iterable[str] = ()) -
     dataset = dataset.rename(_stored_names(map(str, dataset.variables)))
     # A reader fills in a missing chunk with NaN. Other types have no such value, so they need every chunk.
     encoding = {name: {"write_empty_chunks": v.dtype.kind != "f"} for name, v in dataset.variables.items()}
-    draft, retired = draft_of(path), draft_of(path)
+    draft = draft_of(path)
+    retired = draft_of(path)
     try:
         # Zarr format 2 has variable-length text and consolidated metadata, so it opens without warnings.
         with dask.config.set(scheduler="synchronous"):  # one chunk of a large dataset at a time

@@ -137,7 +137,8 @@ def read_block(path: Path, values: bool = True) -> Block | None:
     try:
         with ZipFile(BytesIO(content)) as archive:
             metadata = json.loads(archive.read("zarr.json"))
-            attributes, shape = metadata["attributes"], metadata["shape"]
+            attributes = metadata["attributes"]
+            shape = metadata["shape"]
             check_format(attributes["format_version"], path)
             chunk = archive.read("c" + "/0" * len(shape))
     except (BadZipFile, EOFError, KeyError, OSError, OverflowError, RuntimeError, ValueError):

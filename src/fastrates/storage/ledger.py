@@ -80,8 +80,8 @@ class Ledger:
 
         The record comes first and also lists the old checksums, so after a kill each file is still known.
         """
-        record, foreign = self.read(), self.foreign()
-        if in_the_way := [file for name in files if (file := self.folder / name) in foreign]:
+        record = self.read()
+        if in_the_way := sorted({self.folder / name for name in files} & {*self.foreign()}):
             raise ForeignFile(in_the_way)
         contents = {name: text.encode() if isinstance(text, str) else text for name, text in files.items()}
         dropped = {*self.names} - {*files, *spared}

@@ -37,15 +37,19 @@ class Watcher:
 
     def __init__(self, code: UserClass, reads: Reads, after_import: Callable[[], None]) -> None:
         """`after_import` is called whenever the user's code has imported a further library."""
-        self.code, self.reads, self.after_import = code, reads, after_import
-        self.foreign, self.cwd = foreign_prefixes(), Path.cwd()
+        self.code = code
+        self.reads = reads
+        self.after_import = after_import
+        self.foreign = foreign_prefixes()
+        self.cwd = Path.cwd()
         self.hashed = {str(file) for package in code.packages for file in package_files(package)}
         """The Python files of the packages whose hash is in the job's key."""
         self.snapshot = {Path(code.folder, file) for file in code.sources}
         self.snapshot |= {parent for file in self.snapshot for parent in file.parents}
         self.imports = {code.package, *_UNTRACKED}
         self.busy: set[int] = set()
-        os.stat, os.access = self._looking(os.stat), self._looking(os.access)
+        os.stat = self._looking(os.stat)
+        os.access = self._looking(os.access)
         builtins.__import__ = self._importing(builtins.__import__)
         importlib.import_module = self._importing(importlib.import_module)
         sys.addaudithook(

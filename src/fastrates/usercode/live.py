@@ -65,7 +65,9 @@ def _dump(thing: Any) -> bytes:
 
 def _users_modules() -> set[str]:
     """The imported top-level modules that lie outside the libraries and have no compiled part."""
-    own, other, foreign = set(), {"__main__"}, foreign_prefixes()
+    own = set()
+    other = {"__main__"}
+    foreign = foreign_prefixes()
     for name, module in list(sys.modules.items()):
         file = isinstance(module, ModuleType) and vars(module).get("__file__")
         if file and (file.startswith(foreign) or file.endswith(tuple(EXTENSION_SUFFIXES))):

@@ -18,7 +18,8 @@ from fastrates.usercode.hooks import Watcher
 
 class _Locator(_CacheLocator):
     def __init__(self, watcher: Watcher, function: Any) -> None:
-        self.stamp, self.line = watcher.reads.notes["file"], function.__code__.co_firstlineno
+        self.stamp = watcher.reads.notes["file"]
+        self.line = function.__code__.co_firstlineno
         self.folder = (
             cache_folder() / "numba" / text_digest([watcher.code.package, processor(), function.__module__])
         )

@@ -25,7 +25,8 @@ class Reads:
         """
         self._call_ns: float = float("inf")
         self._updatable: set[str] = set()
-        self._offset, self._owner = 0, None if journal else os.getpid()
+        self._offset = 0
+        self._owner = None if journal else os.getpid()
         self._file = os.fdopen(journal, "a+b") if journal else tempfile.TemporaryFile("a+b")  # noqa: SIM115
         self.journal = self._file.fileno()
 
@@ -62,7 +63,8 @@ class Reads:
         programs.
         """
         os.utime(self.journal)  # Files have a clock of their own, which lags.
-        self._call_ns, self._updatable = os.fstat(self.journal).st_ctime_ns, set()
+        self._call_ns = os.fstat(self.journal).st_ctime_ns
+        self._updatable = set()
 
     def finish_call(self) -> None:
         for path in self._updatable:

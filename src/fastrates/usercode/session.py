@@ -32,11 +32,9 @@ class Session:
                 raise RuntimeError(
                     f"the package {package} here differs from the one that the run started with"
                 )
-        self.code, self.reads, self.importer = (
-            code,
-            Reads(journal and journal.detach()),
-            SnapshotImporter(code),
-        )
+        self.code = code
+        self.reads = Reads(journal and journal.detach())
+        self.importer = SnapshotImporter(code)
         self.arguments: set[str] = set()
         """The text among the arguments that the class was given."""
         self.built: dict[str, Any] = {}
@@ -95,17 +93,18 @@ class Session:
 
         An instance, which is known by having `method`, is copied and gets `params` alone.
         """
-        target, params = self.target, self._copied(params)
+        target = self.target
+        params = self._copied(params)
         if not self.is_instance(method):
             taken = inspect.signature(target).parameters
             takes_any = method != "fit" and any(each.kind is each.VAR_KEYWORD for each in taken.values())
             return target(**{name: offered[name] for name in offered if takes_any or name in taken} | params)
         copy = target.__sklearn_clone__() if hasattr(target, "__sklearn_clone__") else deepcopy(target)
-        if params and not hasattr(copy, "set_params"):
-            raise ValueError(
-                f"an instance of {type(copy).__name__} cannot take params; give its class instead"
-            )
         if params:
+            if not hasattr(copy, "set_params"):
+                raise ValueError(
+                    f"an instance of {type(copy).__name__} cannot take params; give its class instead"
+                )
             copy.set_params(**params)
         return copy
 

@@ -68,7 +68,8 @@ def _places(search: str, session: "Session", anchor: str) -> Iterator[str]:
         yield f"./{os.path.relpath(path, session.watcher.cwd)}{slashes}{pattern}"
         return
     folder, home = Path(session.code.folder or session.watcher.cwd), Path(os.path.expanduser("~"))  # noqa: PTH111
-    common, text = Path(os.path.commonpath([folder, path])), "\n".join(session.code.sources.values())
+    common = Path(os.path.commonpath([folder, path]))
+    text = "\n".join(session.code.sources.values())
     literals = {*session.arguments, *_PATH_IN_QUOTES.findall(text)}
     spelt = {Path(os.path.expanduser(literal)) for literal in literals}  # noqa: PTH111
     is_spelt_out = any(Path(path).is_relative_to(start) and start.is_relative_to(common) for start in spelt)
