@@ -19,10 +19,9 @@ def test_a_goal_that_outgrows_its_estimate_is_not_shown_as_done(tmp_path):
     batch = replace(batch, goals=[replace(batch.goals[0], tasks_by_row=[first_round])])
     with progress(batch, said := StringIO()):
         execute(replace(batch, tasks=first_round, goals=[]), cores=1)
-    assert 0 < int(said.getvalue().splitlines()[-1].partition("%")[0]) < 100
+    assert "100%" not in said.getvalue()
 
     with progress(batch, said := StringIO()):
         execute(batch, cores=1)
-    assert [line for line in said.getvalue().splitlines() if "100%" in line][
-        :1
-    ] == said.getvalue().splitlines()[-1:]
+    *earlier, last = said.getvalue().splitlines()
+    assert ("100%" in "".join(earlier), last.startswith("100% 2 of 2 jobs")) == (False, True)
