@@ -41,16 +41,20 @@ def progress(batch: Batch, stream: TextIO, bar_anywhere: bool = False) -> Iterat
         )
         shown = -1
         last = False
+        may_grow = True
         while not last:
-            # A look may read many files, so this thread rests enough to keep to 3% of a core.
-            last = stop.wait(max(0.5, 30 * time.thread_time() - bar.format_dict["elapsed"]))
+            last = stop.wait(0.5 + len(tasks) / 10_000)
             stored = Counter[str]()
             for name in set(listing(batch.output)) - known:
                 key, first, end, _ = re.split("[.-]", name, maxsplit=3)
                 stored[key] += int(end) - int(first)
-            for task in batch.asked_by_goals(Store(batch.output), retry=False):  # it may outgrow its estimate
-                key = task.job.key
-                asked[key] = max(asked[key], stored[key] + len(task.replicates))
+            # A goal may outgrow its estimate. Asking it reads many files, so that gets 1% of a core.
+            if may_grow and (stored >= asked or 100 * time.thread_time() < bar.format_dict["elapsed"]):
+                lacking = batch.asked_by_goals(Store(batch.output), retry=False)
+                may_grow = bool(lacking)
+                for task in lacking:
+                    key = task.job.key
+                    asked[key] = max(asked[key], stored[key] + len(task.replicates))
             waiting = Counter() if succeeded.is_set() else asked - stored
             left, total = (sum(cost[key] * counts[key] for key in counts) for counts in (waiting, asked))
             bar.n = min(0.99, 1 - left / total) if waiting else 1
