@@ -10,7 +10,7 @@ import numpy as np
 from dask.delayed import Delayed, delayed
 
 from fastrates.errors import Refusal
-from fastrates.execution import cluster
+from fastrates.execution import cluster, machine
 from fastrates.execution.batches import Batch
 from fastrates.execution.capacity import run_on_dask_worker, run_when_room
 from fastrates.execution.computing import TaskResult, attempt_split, compute
@@ -31,19 +31,17 @@ HOPELESS = 8
 
 def execute(batch: Batch, cores: int) -> bool:
     """Compute what the batch lacks, round by round. Returns whether a replicate was short of memory."""
+    store = Store(batch.output)
     with cluster.connected(batch.scheduler) as client:
-        runner = _BatchRunner(batch, store := Store(batch.output), cores, client)
-
-        def asked_by_goals() -> list[Task]:
-            return [task for goal in batch.goals for task in goal.tasks(store)]
-
-        for task in (tasks := missing(batch.tasks + asked_by_goals(), store)):
+        runner = _BatchRunner(batch, store, min(cores, machine.cpus()), client)
+        tasks = missing(batch.tasks, store) + batch.asked_by_goals(store, retry=True)
+        for task in tasks:
             if not any(block.timeouts for block in store.current(task.job).values()):
                 batch.output.log(task.job.key).unlink(missing_ok=True)
         while tasks:
             runner.run(tasks)
             store.check_reads_again()
-            tasks = missing(asked_by_goals(), store, retry=False)
+            tasks = batch.asked_by_goals(store, retry=False)
     for task in batch.all_tasks:
         store.merge(task.job)
     return runner.out_of_memory
@@ -102,10 +100,8 @@ class _BatchRunner:
     def _compute(self, task: Task) -> TaskResult:
         """A block from the start of the task. A replicate that is too long for one worker is split."""
         if self.client:
-            run, evaluate = (
-                partial(run_on_dask_worker, task.job.memory),
-                partial(cluster.evaluate, self.client),
-            )
+            run = partial(run_on_dask_worker, task.job.memory)
+            evaluate = partial(cluster.evaluate, self.client)
         else:
             run = partial(run_when_room, task.job.memory, self.cores, self.batch.memory)
             evaluate = partial(
@@ -146,36 +142,25 @@ class _BatchRunner:
                 raise Refusal(f'in study "{task.names.study}", {done.unrepeatable}')
             discarded = 0
             self._keep(task, done)
-            task = task.over(done.block.replicates.stop, task.replicates.stop)
+            task = task.over(done.block.stop, task.replicates.stop)
             if task.replicates and self.crashes_in_a_row[task.job.key] >= HOPELESS:
                 self.store.write(task.job, _untried(task, done.block))
                 break
 
     def _keep(self, task: Task, done: TaskResult) -> None:
-        """Store a block, unless it only repeats stored failures, and log those."""
-        block, key = done.block, task.job.key
-        repeats = len(block.failures) == len(block.values) and (
-            block.failures.items() <= self.store.failures(task.job, block.replicates.stop).items()
-        )
-        if not repeats:
-            self.store.write(task.job, block)
-        for index in block.replicates if done.failures or self.crashes_in_a_row[key] else ():
-            self.crashes_in_a_row[key] = (
-                self.crashes_in_a_row[key] + 1
-                if index in done.failures and not done.failures[index].trace
-                else 0
-            )
+        """Store a block. Its first failures and its prints go to the job's log, if that has room."""
+        key = task.job.key
+        self.store.write(task.job, done.block)
+        crashed = {index for index, failure in done.failures.items() if not failure.trace}
+        for index in done.block.replicates:
+            self.crashes_in_a_row[key] = self.crashes_in_a_row[key] + 1 if index in crashed else 0
         self.out_of_memory |= any(failure.out_of_memory for failure in done.failures.values())
-        self._log(task, done)
-
-    def _log(self, task: Task, done: TaskResult) -> None:
-        """Add the first failures and what was printed to the job's log, as far as it has room."""
         failures = list(done.failures.items())[:3]
         text = (
             "".join(f"{task.describe_failure(i, f.cause)}\n\n{f.trace}\n" for i, f in failures) + done.printed
         )
         if text:
-            (log := self.batch.output.log(task.job.key)).parent.mkdir(exist_ok=True)
+            (log := self.batch.output.log(key)).parent.mkdir(exist_ok=True)
             with log.open("ab") as file:
                 file.write(text.encode()[: max(0, LOG_BYTES - file.tell())])
 

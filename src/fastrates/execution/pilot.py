@@ -2,14 +2,14 @@
 
 import time
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from math import inf, log
 
 import numpy as np
 
 from fastrates.execution.computing import compute
 from fastrates.execution.tasks import Task, default_timeout
-from fastrates.study.grid import Grid, Row
+from fastrates.study.grid import Row
 from fastrates.study.jobs import Job
 
 STEEPEST = 2.5
@@ -29,7 +29,9 @@ class PilotMeasurements:
 
     def seconds(self, job: Job, least_growth: float = 1) -> float:
         """One replicate's cost. Beyond the measurements, a built-in rule knows best how its cost grows."""
-        n, sizes, seconds = job.family.n, np.log(list(self.cpu)), np.log(list(self.cpu.values()))
+        n = job.family.n
+        sizes = np.log(list(self.cpu))
+        seconds = np.log(list(self.cpu.values()))
         if n > max(self.cpu) and not job.rule.own_code:
             return self.calibration * job.seconds / job.replicates
         growth = (seconds[-1] - np.interp(sizes[-1] - log(4), sizes, seconds)) / log(4)
@@ -48,9 +50,10 @@ class PilotMeasurements:
         )
 
 
-def pilot(grid: Grid, row: Row, budget: float, memory: float) -> PilotMeasurements:
+def pilot(row: Row, budget: float, memory: float) -> PilotMeasurements:
     """Time replicates at sizes that climb toward the row's largest n, as far as `budget` seconds reach."""
-    found, largest = PilotMeasurements(), row.jobs[-1].family.n
+    found = PilotMeasurements()
+    largest = row.jobs[-1].family.n
     for n in [largest // 4**step for step in range(20, -1, -1) if not step or largest // 4**step >= 50]:
         with suppress(ValueError):  # a fixed k, say, that exceeds so small an n
             job = row.job(n)
@@ -58,24 +61,26 @@ def pilot(grid: Grid, row: Row, budget: float, memory: float) -> PilotMeasuremen
                 break
             # The code need not work below the study's n.
             limit = default_timeout(3 if n >= row.jobs[0].family.n else 0)
-            task = found.timed(Task(job, range(1), 0, grid.study.get("timeout"), limit))
-            cpu, values, loaded = _measure(task)
-            if cpu < inf and (loaded or cpu < budget / 4):
+            task = found.timed(Task(job, range(1), 0, row.settings.timeout, limit))
+            cpu, _ = _measure(task)
+            # A replicate that took far longer than expected may have waited for imports or for Numba.
+            if cpu < budget / 4 or 2 * task.seconds < cpu < inf:
                 cpu = min(cpu, _measure(task.over(1, 2))[0])
-            if "precision" in grid.study and (count := min(32, int(budget / 4 / cpu))) >= 8:
+            if row.settings.precision and (count := min(32, int(budget / 4 / cpu))) >= 8:
                 values = _measure(task.over(2, 2 + count))[1]
                 found.variation |= {n: values.std() / values.mean()} if values.sum() > 0 else {}
             if cpu < inf:
-                found.cpu[n], found.calibration = cpu, cpu * job.replicates / job.seconds
+                found.cpu[n] = cpu
+                found.calibration = cpu * job.replicates / job.seconds
     return found
 
 
-def _measure(task: Task) -> tuple[float, np.ndarray, bool]:
-    """The seconds of a replicate, the risks, and whether loading took some of that time."""
-    start, done = time.monotonic(), compute(task)
-    values = done.block.values
-    sound = dict(zip(done.block.columns, values[~np.isnan(values[:, 0])].T, strict=True))
+def _measure(task: Task) -> tuple[float, np.ndarray]:
+    """The seconds of a replicate, and the risks."""
+    start = time.monotonic()
+    block = compute(task).block
+    sound = replace(block, values=block.values[~np.isnan(block.values[:, 0])]).by_column
     # Code that mostly waits is charged a third of its wait, since a cluster is asked for thrice the cost.
-    waited = (time.monotonic() - start - 0.01) / len(values) / 3 if task.job.own_code else 0
+    waited = (time.monotonic() - start - 0.01) / len(block.values) / 3 if task.job.own_code else 0
     cpu = max(1e-6, waited, float(sound["seconds"].mean())) if len(sound["seconds"]) else inf
-    return cpu, sound.get("conditional_risk", sound["excess_risk"]), done.loaded
+    return cpu, sound.get("conditional_risk", sound["excess_risk"])

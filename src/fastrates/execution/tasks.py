@@ -1,12 +1,11 @@
 """A task is a range of one job's replicates, with what it should cost and the names that its user knows."""
 
 from collections.abc import Iterable
-from itertools import pairwise
 from math import inf
 from typing import NamedTuple
 
 from fastrates.storage.blocks import Block
-from fastrates.storage.store import Store
+from fastrates.storage.store import Store, stretches
 from fastrates.study.cell import Cell
 from fastrates.study.grid import Grid, Row
 from fastrates.study.jobs import Curve, Job
@@ -51,18 +50,17 @@ class Task(NamedTuple):
         """The same task for the replicates from `start` up to `stop`."""
         return self._replace(replicates=range(start, stop))
 
-    def cut(self, seconds: float, most: int) -> list["Task"]:
-        """Equal pieces of at most so many seconds and replicates, as far as replicates allow."""
-        count, size = len(self.replicates), max(1, min(most, int(seconds / self.seconds)))
-        pieces = 1 if isinstance(self.job, Curve) else -(-count // size)
-        ranges = (self.replicates[count * i // pieces : count * (i + 1) // pieces] for i in range(pieces))
-        return [self._replace(replicates=part) for part in ranges]
+    def cut(self, seconds: float, most: float = inf) -> list["Task"]:
+        """Pieces of at most so many seconds and replicates, as far as replicates allow. A curve is whole."""
+        start = self.replicates.start
+        stop = self.replicates.stop
+        size = stop if isinstance(self.job, Curve) else max(1, int(min(most, seconds / self.seconds)))
+        return [self.over(first, min(first + size, stop)) for first in range(start, stop, size)]
 
     def retries(self, block: Block, replicate: int) -> bool:
         """Whether a stored failure is tried again. One that ran out of time waits for a longer `timeout`."""
-        if (before := block.timeouts.get(replicate)) is None:
-            return True
-        return self.timeout > before if self.timeout else before > 0
+        before = block.timeouts.get(replicate)
+        return before is None or (self.timeout > before if self.timeout else before > 0)
 
     def describe_failure(self, replicate: int, cause: str) -> str:
         """A paragraph that names a failed replicate, with the call that draws its sample."""
@@ -81,13 +79,13 @@ def default_timeout(seconds: float) -> float:
 
 def tasks_of(grid: Grid, row: Row, file: str = "") -> list[Task]:
     """Every replicate of the row's jobs and then its predicted curve, at the costs that their rules guess."""
-    names, timeout = RowNames(file, grid.name, row.label, row.cell), grid.study.get("timeout")
-    seed, tasks = row.jobs[0].seed, []
+    names = RowNames(file, grid.name, row.label, row.cell)
+    tasks = []
     for job in row.work:
-        is_checked = isinstance(job, Job) and job.own_code and job.seed == seed
-        repeated = range(min(1, job.replicates - 1), job.replicates if is_checked else 0, REPEATED_EVERY)
-        seconds = job.seconds / job.replicates
-        tasks.append(Task(job, range(job.replicates), seconds, timeout, inf, names, repeated))
+        count = job.replicates
+        is_checked = isinstance(job, Job) and job.own_code and job.seed == row.jobs[0].seed
+        repeated = range(min(1, count - 1), count if is_checked else 0, REPEATED_EVERY)
+        tasks.append(Task(job, range(count), job.seconds / count, row.settings.timeout, inf, names, repeated))
     return tasks
 
 
@@ -95,15 +93,11 @@ def missing(tasks: Iterable[Task], store: Store, retry: bool = True) -> list[Tas
     """The parts of the tasks that are not stored. With `retry`, also the failures worth another try."""
     gaps = []
     for task in tasks:
-        start, stop = task.replicates.start, task.replicates.stop
-        for _, block in store.parts(task.job, stop):
-            again = [i for i in block.failures if retry and task.retries(block, i)]
-            # Each stretch of the block between two replicates to be tried again is done.
-            for before, after in pairwise([block.start - 1, *sorted(again), block.replicates.stop]):
-                if max(start, before + 1) < after:
-                    if before >= start:
-                        gaps.append(task.over(start, before + 1))
-                    start = after
-        if start < stop:
-            gaps.append(task.over(start, stop))
+        wanted = [True] * task.replicates.stop
+        for _, block in store.parts(task.job, len(wanted)):
+            wanted[block.start : block.stop] = [False] * len(block.values)
+            for index in block.failures:
+                wanted[index] = retry and task.retries(block, index)
+        wanted[: task.replicates.start] = [False] * task.replicates.start
+        gaps += [task._replace(replicates=run) for is_wanted, run in stretches(wanted) if is_wanted]
     return gaps

@@ -13,7 +13,6 @@ from snakemake.exceptions import WorkflowError
 from snakemake_interface_executor_plugins.registry import ExecutorPluginRegistry
 
 from fastrates.errors import Refusal, with_advice
-from fastrates.execution import machine
 from fastrates.execution.batches import time_limit
 from fastrates.processes.workers import call
 from fastrates.running import publishing
@@ -51,19 +50,20 @@ class SnakemakeRun:
     """
 
     def __init__(self, workflow: Any, config: dict[str, Any]) -> None:
-        self.workflow, self.config, self._held = workflow, config, ExitStack()
+        self.workflow = workflow
+        self.config = config
+        self._held = ExitStack()
         self._is_module = config != workflow.config_settings.overwrite_config
-        self._resources = resources = workflow.resource_settings
-        self._time_limit = time_limit(resources.resources, resources.default_resources)
+        self._time_limit = time_limit(workflow.resource_settings)
 
     @cached_property
     def project(self) -> Project:
         """Read the file ourselves, if there is one: Snakemake hides duplicate keys and merges files."""
-        settings, file, overrides = self.workflow.config_settings, None, dict(self.config)
-        if not self._is_module:
-            if len(settings.configfiles) > 1:
-                raise Refusal("give one study file, not several")
-            file, overrides = next(iter(settings.configfiles), "config.yaml"), dict(settings.config)
+        settings = self.workflow.config_settings
+        file, *others = [None] if self._is_module else settings.configfiles or ["config.yaml"]
+        if others:
+            raise Refusal("give one study file, not several")
+        overrides = dict(self.config if self._is_module else settings.config)
         return load_project(overrides.pop("study_file", file), overrides)
 
     @cached_property
@@ -73,7 +73,8 @@ class SnakemakeRun:
         if "paths" in self.config or not self.workflow.is_main_process:
             return WorkflowPaths(**read_json(Path(self.config.get("paths") or os.environ.get(variable, ""))))
         with _exit_on_refusal():
-            (status := RunStatus(self.project)).recheck(record=not self.workflow.dryrun)
+            status = RunStatus(self.project)
+            status.recheck(record=not self.workflow.dryrun)
             paths = write_manifests(status, status.batch(), self._time_limit)
         os.environ[variable] = str(paths.file)
         return paths
@@ -81,7 +82,7 @@ class SnakemakeRun:
     def threads(self, wildcards: Any, input: Any) -> int:
         """On a cluster what the batch can use, and otherwise every core, also in a process spawned for it."""
         on_cluster = self.workflow.non_local_exec or self.workflow.remote_exec
-        return read_manifest(input[0]).cpus() if on_cluster else self._resources.cores or 1
+        return read_manifest(input[0]).cpus() if on_cluster else self.workflow.resource_settings.cores or 1
 
     def mebibytes(self, wildcards: Any, input: Any, threads: int, attempt: int) -> int:
         """A batch's `mem_mb`, which Slurm reads as MiB."""
@@ -124,7 +125,7 @@ def simulate(manifest: str, log: str, threads: int, remote: bool) -> None:
     from fastrates.execution.executor import execute
 
     with _logged(log):
-        if execute(read_manifest(manifest), min(threads, machine.cpus())) and remote:
+        if execute(read_manifest(manifest), threads) and remote:
             raise Refusal("a replicate ran out of memory")
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from fastrates.execution.batches import Batch
 from fastrates.execution.goals import replicate_counts
 from fastrates.execution.planning import checked_batch
-from fastrates.execution.tasks import tasks_of
+from fastrates.execution.tasks import Task, tasks_of
 from fastrates.running import publishing
 from fastrates.running.folders import StudyFolder, check_folders, page_ledger
 from fastrates.storage.archive import attributes, is_intact
@@ -27,36 +27,33 @@ class RunStatus:
     """
 
     def __init__(self, project: Project) -> None:
-        self.project, self.output = project, Output(project.output)
+        self.project = project
+        self.output = Output(project.output)
         self.store = Store(self.output)
         origin = project.file and os.path.relpath(Path(project.file).resolve(), project.output.resolve())
         self.studies = [StudyFolder(grid, self.output, origin) for grid in project.grids]
         check_folders(self.output, self.studies)
 
-    def recheck(self, record: bool = True) -> bool:
+    def recheck(self, record: bool = True) -> tuple[set[str], set[str]]:
         """Compute a few stored replicates of the user's code again, and set aside those that now differ.
 
-        Call this before reading any property. Without `record` the folder stays as it is, and a later call
-        can record the findings without computing again. Returns whether there are any.
+        Call this before reading any property. It returns the files that have become stale, and those that
+        have ceased to be. Without `record` the folder stays as it is.
         """
-        stale, restored = self._findings
-        self.store.set_aside(stale, restored, record)
-        return bool(stale or restored)
-
-    @cached_property
-    def _findings(self) -> tuple[set[str], set[str]]:
-        """The stored files that have become stale, and those that have ceased to be."""
         if not any(row.jobs[0].own_code for row in self.project.rows):
             return set(), set()
         from fastrates.execution.rechecking import stale_blocks
 
-        stale, verified = stale_blocks(self.project.rows, self.store)
-        if stale := stale - self.store.aside:
+        stale, restored = stale_blocks(self.project.rows, self.store)
+        stale -= self.store.aside
+        restored &= self.store.aside
+        if stale:
             print(
                 "Your code no longer gives some stored replicates, so they are computed again.",
                 file=sys.stderr,
             )
-        return stale, verified & self.store.aside
+        self.store.set_aside(stale, restored, record)
+        return stale, restored
 
     @cached_property
     def _inputs(self) -> list[str]:
@@ -97,25 +94,30 @@ class RunStatus:
         grids = [study.grid for study in self.studies if study in self.outdated or self._failures(study.grid)]
         return checked_batch(self.project, grids, self.store, thorough)
 
-    def _failures(self, grid: Grid) -> dict[str, dict[int, str]]:
-        """By the key of its job, the cause of each failed replicate."""
-        if not any(self.store.failures(job, job.replicates) for job in grid.jobs):
+    def _failures(self, grid: Grid) -> dict[str, tuple[Task, dict[int, str]]]:
+        """By key, each job with failed replicates as a task, and the cause of each failure."""
+        if not any(block.failures for job in grid.jobs for block in self.store.current(job).values()):
             return {}
         counts = replicate_counts(grid, self.store)
-        return {job.key: causes for job in grid.jobs if (causes := self.store.failures(job, counts[job.key]))}
+        found = {}
+        for row in grid.rows:
+            for task in tasks_of(grid, row, self.project.file):
+                parts = self.store.parts(task.job, counts.get(task.job.key, 0))
+                if causes := {index: cause for _, part in parts for index, cause in part.failures.items()}:
+                    found[task.job.key] = task, causes
+        return found
 
     def failure_report(self, logs: bool = True) -> list[str]:
         """A paragraph on the first failure of each of a few jobs, and then their total. Empty if none."""
-        paragraphs, causes = dict[str, str](), dict[str, dict[int, str]]()
-        for grid in self.project.grids:
-            causes |= (failures := self._failures(grid))
-            for row in grid.rows if failures else ():
-                for task in tasks_of(grid, row, self.project.file):
-                    if (key := task.job.key) in failures and len(paragraphs) < SHOWN_FAILURES:
-                        log = self.output.log(key)
-                        paragraphs[key] = task.describe_failure(*min(failures[key].items()))
-                        paragraphs[key] += f"\n  log: {log}" * (logs and log.exists())
-        if not (count := sum(map(len, causes.values()))):
-            return []
-        total = f"{count} replicate{'s' * (count > 1)} failed, in {len(causes)} job{'s' * (len(causes) > 1)}"
-        return [*paragraphs.values(), f"{total}; the tables count them, and the rates rest on the others"]
+        jobs = {key: found for grid in self.project.grids for key, found in self._failures(grid).items()}
+        paragraphs = []
+        count = 0
+        for key, (task, causes) in jobs.items():
+            log = self.output.log(key)
+            paragraphs.append(
+                task.describe_failure(*min(causes.items())) + f"\n  log: {log}" * (logs and log.exists())
+            )
+            count += len(causes)
+        total = f"{count} replicate{'s' * (count > 1)} failed, in {len(jobs)} job{'s' * (len(jobs) > 1)}"
+        advice = "the tables count them, and the rates rest on the others"
+        return [*paragraphs[:SHOWN_FAILURES], f"{total}; {advice}"] if jobs else []
