@@ -86,9 +86,8 @@ def redraw(
     if sample not in samples or samples[sample].n == 0:
         raise ValueError(f"the sample {sample!r} has no points; give sample= one of {', '.join(samples)}")
     X, y = Replicate(replace(jobs[0], samples=(samples[sample],)), int(replicate)).sample()
-    return X, labels_of(y).astype(int if jobs[0].family.problem.classes else float) if samples[
-        sample
-    ].labels else None
+    kind = int if jobs[0].family.problem.classes else float
+    return X, labels_of(y).astype(kind) if samples[sample].labels else None
 
 
 def _is_at(cell: Mapping[str, Any], wanted: dict[str, Any]) -> bool:

@@ -63,3 +63,9 @@ def test_the_pilot_finds_the_cost_of_the_users_code():
 
     (row,) = grid_of(estimators=rule_that(work), n=100).rows
     assert pilot(row, 1, 1e10).seconds(row.jobs[0]) >= 0.1
+
+
+def test_a_long_replicate_with_no_timeout_is_not_taken_for_a_worker_that_never_started(monkeypatch):
+    monkeypatch.setattr("fastrates.processes.workers.LOADING_SECONDS", 0)
+    result = compute(Task(job_of(n=10**7), range(1), 0))
+    assert not result.failures

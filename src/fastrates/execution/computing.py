@@ -197,9 +197,8 @@ def _replicates(task: Task, known: dict[int, Any], announce: bool) -> Iterator[i
                     known[index] if index in known else _outcome(simulator.rows, range(index, index + 1))
                 )
                 if caught:
-                    warned[index] = f"{caught[0].category.__name__}: {caught[0].message}".splitlines()[0][
-                        :200
-                    ]
+                    text = f"{caught[0].category.__name__}: {caught[0].message}"
+                    warned[index] = text.splitlines()[0][:200]
                 if isinstance(outcome, Failure):
                     failures[index] = outcome
                     outcome = np.full(len(names), np.nan)

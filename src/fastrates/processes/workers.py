@@ -88,7 +88,7 @@ class Worker:
         assert self.process.stdout
         printer = self.process.stdout.fileno()
         silence = 0.0
-        limit: float = LOADING_SECONDS
+        limit = max(LOADING_SECONDS, timeout())  # until its first item, the worker may still be starting
         with suppress(EOFError, ConnectionError):
             self.link.send(generator)
             while self.process.poll() is None:

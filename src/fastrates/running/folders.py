@@ -28,8 +28,8 @@ _FILES = {"tables": TABLES, "figures": [f"figures/{name}" for name in FIGURE_FIL
 @cache
 def _reporting_code() -> list[int | None]:
     """A change to this code redraws the report. It reruns no job."""
-    patterns = "theory.py", "families/*.py", "estimators/*.py", "results/*.py", "report/*.*"
-    return [checksum(file) for pattern in patterns for file in sorted(PACKAGE.glob(pattern))]
+    patterns = "theory", "families/", "problems/", "metrics/", "estimators/", "results/", "report/"
+    return [checksum(file) for pattern in patterns for file in sorted(PACKAGE.glob(f"{pattern}*.*"))]
 
 
 @dataclass(frozen=True)
