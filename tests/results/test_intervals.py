@@ -89,6 +89,13 @@ def test_intervals_of_means_and_rates_cover_nine_times_in_ten_however_long_the_t
     assert np.mean([rate.low <= 0 <= rate.high for rate in rates]) >= 0.9
 
 
+def test_intervals_hold_where_rare_fits_make_the_tail_longer_than_alpha_says():
+    # At α = 6, least squares has about the upper quantiles of |Z|^13.
+    rng, mean = np.random.default_rng(0), 46_080 * np.sqrt(2 / np.pi)
+    _, low, high = LogMeans(np.abs(rng.normal(size=(500, 200))) ** 13, tail_power=7).each()
+    assert np.mean((low <= mean) & (mean <= high)) >= 0.9
+
+
 def test_no_interval_leaves_the_range_of_a_risk():
     data = invented(lambda n: 0.002 * n**0, 0.05, {"replicates": 20})
     data["excess_risk"][..., 0] = 0.09

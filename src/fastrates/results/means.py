@@ -22,10 +22,10 @@ FEWEST_NONZERO = 5
 RESAMPLES = 2000
 BLOCKS = 256
 """Further replicates are resampled in blocks, so that the cost does not grow with their number."""
-UNSEEN = 8
+UNSEEN = 12
 """A mean allows for one value so large that it takes this many times the replicates to meet it.
 
-With 4, the intervals of |Z|^9 cover less than 90% of the time.
+With 8, the intervals of least squares at α = 6 only just cover 90% of the time.
 """
 
 Draws: TypeAlias = Sequence[Floats]
@@ -70,16 +70,18 @@ def variation(values: Floats) -> float:
 def unseen_tail(values: Floats, power: float) -> float:
     """What a value beyond the largest one might add to the log of the mean.
 
-    The realised risk of a regular rule is like |Z|^power, with Z normal and power = 1 + α. So the largest
-    values are extrapolated on the scale of Z, where their tail is at most exponential. Up to the power 2, the
-    bootstrap needs no help.
+    The realised risk of a regular rule is like |Z|^power, with Z normal and power = 1 + α. That holds only
+    while its mistakes stay near the boundary, and the rare fits that stray further have a much longer tail.
+    So the largest values are extrapolated as if the power were squared, on the scale where that tail is
+    exponential. Up to the power 2, the bootstrap needs no help.
     """
     if not 2 < power < np.inf:
         return 0.0
-    count = min(max(len(values) // 10, 3), 20)
-    start, *top = np.sort(values / values.mean())[-count - 1 :] ** (1 / power)
-    reach = (start + (np.mean(top) - start) * np.log(count * UNSEEN)) ** power
-    return float(np.log1p(max(0, reach - top[-1] ** power) / len(values)))
+    count = min(max(len(values) // 10, 3), 20, int(np.count_nonzero(values)) - 1)
+    start, *top = np.sort(values / values.mean())[-count - 1 :] ** power**-2
+    reach = start + (np.mean(top) - start) * np.log(count * UNSEEN)
+    beyond, largest = np.exp(np.minimum(power**2 * np.log([reach, top[-1]]), 700))
+    return float(np.log1p(max(0, beyond - largest) / len(values)))
 
 
 def slope_weights(x: Floats) -> Floats:
