@@ -39,7 +39,7 @@ def naive_fit(window: Window, queries, X, y, weights=1.0):
 def naive_widened(tuning, query, X):
     """The window at one query, stretched to hold `tuning.neighbors` of the distinct rows X."""
     window, u = tuning.window, np.abs(X - query) / tuning.bandwidth
-    distances = np.sort(u.max(axis=1) if tuning.cubes else np.linalg.norm(u, axis=1))
+    distances = np.sort(np.linalg.norm(u, axis=1) if tuning.window.spherical else u.max(axis=1))
     if tuning.neighbors > 1:
         stretch = distances[tuning.neighbors] * (1 - 1e-10)
     else:

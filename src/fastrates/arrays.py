@@ -7,6 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 Floats: TypeAlias = NDArray[np.float64]
+Integers: TypeAlias = NDArray[np.int64]
+Mask: TypeAlias = NDArray[np.bool_]
 Chunks: TypeAlias = Iterable[tuple[Floats, Floats]]
 """A sample in pieces: X of shape (rows, d) and its responses."""
 

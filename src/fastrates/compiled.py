@@ -16,7 +16,7 @@ def processor() -> str:
     return sha256(repr(cpu_target.target_context.codegen().magic_tuple()).encode()).hexdigest()[:8]
 
 
-def jit(function: Callable[..., Any], signature: str | None = None, **options: Any) -> Any:
+def jit(function: Callable[..., Any], signature: str, **options: Any) -> Any:
     """Hand a function to Numba now. Without a writable cache folder, each process compiles it anew.
 
     With a signature there is one compiled version, whatever the flags of the arrays passed. Processes that
@@ -46,7 +46,7 @@ def read_only(dimensions: int, order: str = "C", dtype: str = "f8") -> str:
     return f"Array({dtype}, {dimensions}, '{order}', readonly=True)"
 
 
-def kernel(signature: str | None = None, **options: Any) -> Callable[[Callable[..., R]], Callable[..., R]]:
+def kernel(signature: str, **options: Any) -> Callable[[Callable[..., R]], Callable[..., R]]:
     """Decorate a function that Python calls. Checking a study file then never waits for Numba to load.
 
     Its arguments go by position, and Numba checks them against the `signature`.

@@ -16,12 +16,12 @@ from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import _check_sample_weight, check_array, check_is_fitted, validate_data
 
-from fastrates.arrays import Floats
+from fastrates.arrays import Floats, Integers
 from fastrates.smoothing.dates import refuse_dates
 from fastrates.smoothing.sample import Sample
 from fastrates.smoothing.selection import cross_validated
 from fastrates.smoothing.smoother import FitSettings, Smoother
-from fastrates.smoothing.window import Integers, Kernel, KernelForm
+from fastrates.smoothing.window import Kernel, KernelForm, Scales
 
 LARGEST = 1e300
 
@@ -46,15 +46,31 @@ class _LocalPolynomial(BaseEstimator):
         self.neighbors = neighbors
         self.guard = guard
 
-    def _fit(
+    def fit(
         self,
-        X: Floats,
-        Y: Floats,
-        sample_weight: ArrayLike | None,
-        counts: ArrayLike | None,
-        groups: ArrayLike | None,
-        probabilities: bool,
+        X: ArrayLike,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        *,
+        counts: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
     ) -> Self:
+        """Keep a copy of the sample and settle the tuning.
+
+        Parameters
+        ----------
+        X : array-like of shape (n, d)
+        y : array-like of shape (n,)
+        sample_weight : array-like of shape (n,), optional
+            Multiplies each row's kernel weight. Only the ratios matter, and a row stays one observation.
+        counts : array-like of shape (n,), optional
+            How many times each row occurred. The result is that of repeating the rows.
+        groups : array-like of shape (n,), optional
+            Labels of rows that share their noise, such as a subject's. Cross-validation and standard errors
+            treat a group as one observation. Without them, rows at one x are taken for a group.
+        """
+        refuse_dates(X, "X")
+        (X, Y), probabilities = self._checked(X, y), isinstance(self, ClassifierMixin)
         weights, copies, codes = None, None, None if groups is None else _group_codes(groups, X)
         if sample_weight is not None or counts is not None:
             weights, copies = _per_row(sample_weight, "sample_weight", X), _per_row(counts, "counts", X)
@@ -75,8 +91,10 @@ class _LocalPolynomial(BaseEstimator):
         self._observations = len(X) if copies is None else copies.sum()
         tuning = self._tuning(sample, probabilities)
         # Below this extent, u^(2·degree) is under 1e-250, and the solve would take its monomial for zero.
-        least = np.multiply(tuning.window.bandwidth, 1e-125 ** (1 / tuning.degree) if tuning.degree else 0)
-        extent = np.ptp(sample.X, axis=0)[tuning.features]
+        least = np.multiply(
+            np.nan_to_num(tuning.bandwidth, posinf=0), 1e-125 ** (1 / tuning.degree) if tuning.degree else 0
+        )
+        extent = np.ptp(sample.X, axis=0)
         if ((extent > 0) & (extent < least)).any():
             raise ValueError(
                 f"bandwidth {tuning.bandwidth} is so much wider than X that the powers of u underflow"
@@ -142,35 +160,12 @@ class LocalPolynomialRegressor(RegressorMixin, _LocalPolynomial):
     array([0.25])
     """
 
-    def fit(
-        self,
-        X: ArrayLike,
-        y: ArrayLike,
-        sample_weight: ArrayLike | None = None,
-        *,
-        counts: ArrayLike | None = None,
-        groups: ArrayLike | None = None,
-    ) -> Self:
-        """Keep a copy of the sample and settle the tuning.
-
-        Parameters
-        ----------
-        X : array-like of shape (n, d)
-        y : array-like of shape (n,)
-        sample_weight : array-like of shape (n,), optional
-            Multiplies each row's kernel weight. Only the ratios matter, and a row stays one observation.
-        counts : array-like of shape (n,), optional
-            How many times each row occurred. The result is that of repeating the rows.
-        groups : array-like of shape (n,), optional
-            Labels of rows that share their noise, such as a subject's. Cross-validation and standard errors
-            treat a group as one observation. Without them, rows at one x are taken for a group.
-        """
-        refuse_dates(X, "X")
+    def _checked(self, X: ArrayLike, y: ArrayLike) -> tuple[Floats, Floats]:
+        """The features, and the responses as a column."""
         refuse_dates(y, "y")
         features, targets = validate_data(self, X, y, dtype=np.float64, y_numeric=True)
         # None and "nan" become NaN only on conversion.
-        Y = check_array(targets[:, None], dtype=np.float64, input_name="y")
-        return self._fit(features, Y, sample_weight, counts, groups, probabilities=False)
+        return features, check_array(targets[:, None], dtype=np.float64, input_name="y")
 
     def predict(self, X: ArrayLike, return_std: bool = False) -> Floats | tuple[Floats, Floats]:
         """The local fit at each row, unclipped, and with `return_std` also its standard error.
@@ -205,24 +200,14 @@ class LocalPolynomialClassifier(ClassifierMixin, _LocalPolynomial):
     array(['no', 'yes'], dtype='<U3')
     """
 
-    def fit(
-        self,
-        X: ArrayLike,
-        y: ArrayLike,
-        sample_weight: ArrayLike | None = None,
-        *,
-        counts: ArrayLike | None = None,
-        groups: ArrayLike | None = None,
-    ) -> Self:
-        """Keep a copy of the sample and settle the tuning, as `LocalPolynomialRegressor.fit` does."""
-        refuse_dates(X, "X")
+    def _checked(self, X: ArrayLike, y: ArrayLike) -> tuple[Floats, Floats]:
+        """The features, and a column that marks each class."""
         features, labels = validate_data(self, X, y, dtype=np.float64)
         check_classification_targets(labels)
         self.classes_, codes = np.unique(labels, return_inverse=True)
         # Of two classes, one determines the other.
         smoothed = [1] if len(self.classes_) == 2 else np.arange(len(self.classes_))
-        indicators = 1.0 * (codes[:, None] == smoothed)
-        return self._fit(features, indicators, sample_weight, counts, groups, probabilities=True)
+        return features, 1.0 * (codes[:, None] == smoothed)
 
     def predict_proba(self, X: ArrayLike) -> Floats:
         """A column for each of `classes_`: the local fits, clipped to [0, 1] and scaled to sum to 1.
@@ -267,7 +252,7 @@ def _group_codes(groups: ArrayLike, X: Floats) -> Integers:
     return codes
 
 
-def _per_feature(bandwidth: Any, d: int) -> tuple[float, ...]:
+def _per_feature(bandwidth: Any, d: int) -> Scales:
     values = np.asarray(bandwidth)
     if values.dtype.kind not in "iuf" or values.shape not in ((), (1,), (d,)):
         raise ValueError(

@@ -14,7 +14,7 @@ SCRIPT = """
 import numpy as np
 from fastrates.smoothing import lanes, summand, terms
 
-add = lanes.summation(terms.PointTerms(summand.Summand(1, 0, "gaussian", True, 1, False)))
+add = terms.point_summation(summand.Summand(1, 0, "gaussian", True, 1, False))
 table, sums, zero = np.tile(np.linspace(0, 1, 48), (2, 1)), np.zeros((1, 2)), np.arange(1)
 add(table, np.zeros((1, 1)), np.array([0.3]), np.array([[0, 37]]), zero, zero + 1, zero, sums)
 print(sums[0, 0] / np.exp(-((table[0, :37] / 0.3) ** 2) / 2).sum(), len(add.stats.cache_hits), lanes.WIDTH)
@@ -23,12 +23,12 @@ print(sums[0, 0] / np.exp(-((table[0, :37] / 0.3) ** 2) / 2).sum(), len(add.stat
 EDIT = """
 import pathlib
 import numpy as np
-from fastrates.smoothing import lanes, terms, tiles, window
+from fastrates.smoothing import terms, tiles, window
 
 source = pathlib.Path(window.__file__)
 source.write_text(source.read_text() + "UNIT_BALL = 9.0\\n")
 summand = terms.Summand(1, 0, "uniform", True, 1, False)
-for add in lanes.summation(terms.PointTerms(summand)), tiles.tiled_summation(summand):
+for add in terms.point_summation(summand), tiles.tiled_summation(summand):
     table, sums, zero = np.tile(2.0 * np.arange(10), (2, 1)), np.zeros((1, 2)), np.arange(1)
     add(table, np.zeros((1, 1)), np.ones(1), np.array([[0, 2]]), zero, zero + 1, zero, sums)
     print(sums[0, 0])

@@ -8,10 +8,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from naive import naive_fit, naive_sums
+from numpy.polynomial.chebyshev import chebvander
 from numpy.testing import assert_allclose, assert_array_equal
 
 from fastrates.smoothing import accuracy, gauss, sliding, sweep
-from fastrates.smoothing.lowrank import chebyshev, factorise
+from fastrates.smoothing.lowrank import factorise
 from fastrates.smoothing.plan import SweepPlan
 from fastrates.smoothing.solve import local_fit
 from fastrates.smoothing.sums import window_sums
@@ -50,7 +51,7 @@ def always_transformed(fineness=3):
 @given(width=st.floats(1e-6, 8), band=st.integers(0, 3), degree=st.integers(0, 4), seed=seeds)
 def test_the_factors_give_the_kernel_within_their_stated_error(width, band, degree, seed):
     factors, (x, X) = factorise(width, band, degree), np.random.default_rng(seed).uniform(-1, 1, (2, 50))
-    left, right = (chebyshev(t, len(factors.point)).T for t in (x, X))
+    left, right = (chebvander(t, len(factors.point) - 1) for t in (x, X))
     for k, transfer, error in zip(range(-band, band + 1), factors.transfers, factors.errors, strict=True):
         u = width * (k + (X - x[:, None]) / 2)
         for a, (query, largest) in enumerate(zip(factors.query, factors.largest, strict=True)):

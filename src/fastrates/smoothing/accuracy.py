@@ -6,13 +6,11 @@ So a row of sums is kept only if its error is a negligible share of the least ei
 S = Σ K·UUᵀ. A sum of rows that pass has the same property.
 """
 
-from collections.abc import Callable
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from fastrates.arrays import Floats
+from fastrates.arrays import Floats, Mask
 from fastrates.smoothing.binning import Bins
 from fastrates.smoothing.summand import Pieces, Summand
 from fastrates.smoothing.window import monomials, product_places
@@ -36,10 +34,7 @@ class Transformed(NamedTuple):
     """The row of each query."""
 
 
-Transform: TypeAlias = Callable[[Pieces], Transformed]
-
-
-def is_accurate(summand: Summand, transformed: Transformed) -> NDArray[np.bool_]:
+def is_accurate(summand: Summand, transformed: Transformed) -> Mask:
     """Whether S stays positive definite when its diagonal is lowered by the error over `TOLERANCE`."""
     sums, errors, scales, *_ = transformed
     places, squares = product_places(summand.d, summand.degree), 2 * monomials(summand.d, summand.degree)

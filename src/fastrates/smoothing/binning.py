@@ -6,15 +6,15 @@ crosses a few such lines. In each, it covers a stretch of bins wholly, and cuts 
 
 import math
 from collections.abc import Iterator
+from itertools import chain
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
-from fastrates.arrays import Floats
+from fastrates.arrays import Floats, Integers
 from fastrates.compiled import kernel, read_only
 from fastrates.smoothing.summand import Pieces, batch_size
-from fastrates.smoothing.window import Integers
 
 Bins: TypeAlias = NDArray[np.uint32]
 
@@ -48,6 +48,8 @@ class Runs(NamedTuple):
 
     def grouped(self, group: int, first: int) -> "Runs":
         """Split each run into single bins, whole groups, and single bins. Group k is entry `first` + k."""
+        if not group:
+            return self
         start, stop = self.bounds[: self.ends[-1]].T
         left = -(-start // group)
         right = np.maximum(stop // group, left)
@@ -55,11 +57,10 @@ class Runs(NamedTuple):
         return Runs(np.column_stack(thirds).reshape(-1, 2), 3 * self.ends)
 
 
-def locate(binning: Binning, coordinates: Floats, counts: Integers) -> Bins:
-    """Each point's bin, which is also counted in `counts`. The last count is of points outside the box."""
-    bins = np.empty(coordinates.shape[1], dtype=np.uint32)
-    _locate(*binning, coordinates, bins, counts)
-    return bins
+def locate(binning: Binning, batch: Pieces) -> tuple[list[Bins], Integers]:
+    """Each point's bin, piece by piece, and the count of each bin. One more is for those outside the box."""
+    counts = np.zeros(binning.size + 1, dtype=np.int64)
+    return [_locate(*binning, piece[0], counts) for piece in batch], counts
 
 
 def sort_points(batch: Pieces, bins: list[Bins], counts: Integers) -> tuple[Floats, Integers]:
@@ -72,18 +73,15 @@ def sort_points(batch: Pieces, bins: list[Bins], counts: Integers) -> tuple[Floa
     cursors = starts.copy()
     for piece, places in zip(batch, bins, strict=True):
         _place(places, cursors)
-        first = 0
-        for rows in piece:
-            _scatter(rows, places, table[first:])
-            first += len(rows)
+        for row, target in zip(chain(*piece), table, strict=True):
+            _scatter(row, places, target)
     table[:, starts[-1] : starts[-1] + PADDING] = 0
     return table, starts
 
 
 def sorted_table(binning: Binning, batch: Pieces) -> tuple[Floats, Integers, list[Bins]]:
     """`locate` and `sort_points` in one: a new table, where its bins start, and the column of each point."""
-    counts = np.zeros(binning.size + 1, dtype=np.int64)
-    places = [locate(binning, piece[0], counts) for piece in batch]
+    places, counts = locate(binning, batch)
     return *sort_points(batch, places, counts), places
 
 
@@ -110,19 +108,16 @@ _BINNING = "f8[::1], f8[::1], i8[::1], i8[::1]"
 _OUTPUTS = "f8[:, :, ::1], i8[:, :, ::1], i8[:, ::1]"
 
 
-@kernel(signature=f"void({_BINNING}, {read_only(2)}, u4[::1], i8[::1])")
+@kernel(f"u4[::1]({_BINNING}, {read_only(2)}, i8[::1])")
 def _locate(
     origin: Floats,
     density: Floats,
     shape: Integers,
     axes: Integers,
     coordinates: Floats,
-    bins: Bins,
     counts: Integers,
-) -> None:
-    outside = np.uint32(len(counts) - 1)
-    for i in range(len(bins)):
-        bins[i] = 0
+) -> Bins:
+    bins, outside = np.zeros(coordinates.shape[1], np.uint32), np.uint32(len(counts) - 1)
     for j in axes:
         low, scale, size = origin[j], density[j], np.uint32(shape[j])
         for i in range(len(bins)):
@@ -131,9 +126,10 @@ def _locate(
             bins[i] = np.uint32(bins[i] * size + np.int32(position)) if in_box else outside
     for index in bins:
         counts[index] += 1
+    return bins
 
 
-@kernel(signature="void(u4[::1], i8[::1])")
+@kernel("void(u4[::1], i8[::1])")
 def _place(bins: Bins, cursors: Integers) -> None:
     """Replace each bin by the point's place in the table. Points outside the box all land in the padding."""
     outside = len(cursors) - 1
@@ -143,14 +139,13 @@ def _place(bins: Bins, cursors: Integers) -> None:
         cursors[index] += index != outside
 
 
-@kernel(signature=f"void({read_only(2)}, u4[::1], f8[:, ::1])")
-def _scatter(rows: Floats, places: Bins, table: Floats) -> None:
-    for j in range(len(rows)):
-        for i in range(len(places)):
-            table[j, places[i]] = rows[j, i]
+@kernel(f"void({read_only(1)}, u4[::1], f8[::1])")
+def _scatter(row: Floats, places: Bins, target: Floats) -> None:
+    for i in range(len(places)):
+        target[places[i]] = row[i]
 
 
-@kernel(signature=f"i8({_BINNING}, i8[::1], {read_only(2, 'A')}, f8[::1], b1, b1, i8, {_OUTPUTS})")
+@kernel(f"i8({_BINNING}, i8[::1], {read_only(2, 'A')}, f8[::1], b1, b1, i8, {_OUTPUTS})")
 def _list_runs(
     origin: Floats,
     density: Floats,

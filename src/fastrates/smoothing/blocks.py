@@ -6,8 +6,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 
-from fastrates.arrays import Floats
-from fastrates.smoothing.window import Integers, Window
+from fastrates.arrays import Floats, Integers
+from fastrates.smoothing.window import Window
 
 BLOCK_FLOATS = 1 << 22
 LEAST_PER_THREAD = 64

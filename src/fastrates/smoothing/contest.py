@@ -7,17 +7,18 @@ Costs are counted in rough nanoseconds, from sizes alone. No clock is read, so a
 
 import math
 from dataclasses import replace
+from functools import lru_cache, partial
 from typing import NamedTuple
 
 import numpy as np
 
-from fastrates.arrays import Floats
+from fastrates.arrays import Floats, Integers
 from fastrates.smoothing.neighbours import NearestRows, search_cost
 from fastrates.smoothing.sample import MergedSample
 from fastrates.smoothing.scales import ScaledSample, spreads
 from fastrates.smoothing.smoother import FEW_ROWS, SPARE_ROWS, FitSettings, Smoother, is_small
 from fastrates.smoothing.solve import fit_range
-from fastrates.smoothing.window import Integers, monomials, sums_length
+from fastrates.smoothing.window import Scales, monomials, sums_length
 
 ALL_ROWS = 4000
 """Up to this many distinct rows, every one is scored where that is cheap."""
@@ -32,7 +33,7 @@ CLEARLY = 3.0
 class Candidate(NamedTuple):
     """A typical window holds 2^`octave` rows, and each at least `neighbors`. Far above n rows, it is flat."""
 
-    scales: tuple[float, ...]
+    scales: Scales
     degree: int
     octave: float
     neighbors: int = 1
@@ -52,12 +53,8 @@ class Contest:
     def __init__(
         self, sample: MergedSample, template: FitSettings, probabilities: bool, threads: int
     ) -> None:
-        self.sample, self.template, self.probabilities, self.threads = (
-            sample,
-            template,
-            probabilities,
-            threads,
-        )
+        self.sample, self.template = sample, template
+        self.probabilities, self.threads = probabilities, threads
         self.n, self.flat = len(sample.X), math.floor(math.log2(len(sample.X))) + 3
         self.rows = np.random.default_rng(0).permutation(self.n)
         self.deviations, self._ranges = spreads(sample, self.rows[:ALL_ROWS])
@@ -66,8 +63,11 @@ class Contest:
         self._budget = 7e5 + self.n * (400 + 50 * d * min(self.n / 3000, 1))
         self._errors: dict[Candidate, Floats] = {}
         self._rounding = 1e-18 * sample.Y[self.rows[:ALL_ROWS]].var(axis=0).sum() * sample.masses.mean()
-        self._scaled: dict[tuple[float, ...], ScaledSample] = {}
-        self._lists: dict[tuple[float, ...], NearestRows] = {}
+        # Of a large sample only the last two are kept, as each may hold copies of it.
+        self.scaled = lru_cache(1 + max(1, 10**6 // sample.X.size))(
+            partial(ScaledSample, sample, window=template.window, rows=self.rows)
+        )
+        self._lists: dict[Scales, NearestRows] = {}
 
     def lead(self, challenger: Candidate, holder: Candidate, effort: int = 1) -> float:
         """By how many standard errors the challenger's error is lower: 0 if only rounding separates them.
@@ -124,16 +124,7 @@ class Contest:
         """How many rows the budget of one score pays for, at that cost for each."""
         return int(min(max(self._budget / cost, LEAST_ROWS, 2 * math.sqrt(self.n)), most, self.n))
 
-    def scaled(self, scales: tuple[float, ...]) -> ScaledSample:
-        """Of a large sample only the last two are kept, as each may hold copies of it."""
-        scaled = self._scaled.pop(scales, None) or ScaledSample(
-            self.sample, self.rows, scales, self.template.cubes
-        )
-        if len(self._scaled) > max(1, 10**6 // self.sample.X.size):
-            del self._scaled[next(iter(self._scaled))]
-        return self._scaled.setdefault(scales, scaled)
-
-    def _near(self, scales: tuple[float, ...]) -> NearestRows:
+    def _near(self, scales: Scales) -> NearestRows:
         if scales not in self._lists:
             neighbours = self.scaled(scales).neighbours
             count = self.n if self.n <= FEW_ROWS else MOST_NEIGHBORS + SPARE_ROWS
@@ -148,8 +139,7 @@ class Contest:
             points = scaled.neighbours.points.clip(-radius, radius) if candidate.degree else scaled.X
             return _global_fits(self.sample, points, candidate.degree, self.rows[part])
         near = self._near(candidate.scales).at(part) if self.is_listed(candidate.d) else None
-        smoother = Smoother(self.sample, tuning, (lambda: scaled.neighbours, radius))
-        return smoother.left_out(self.rows[part], near, self.threads)
+        return Smoother(self.sample, tuning, scaled, radius).left_out(self.rows[part], near, self.threads)
 
     def _is_global(self, candidate: Candidate) -> bool:
         is_flat = candidate.octave >= self.flat and self.sample.groups is None

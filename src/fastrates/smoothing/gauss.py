@@ -8,18 +8,19 @@ from the tensor of its own bin. All three steps are matrix products.
 
 import math
 from collections.abc import Iterator
-from functools import partial, reduce
+from functools import reduce
 from itertools import pairwise
 
 import numpy as np
 
-from fastrates.arrays import Floats
-from fastrates.smoothing.accuracy import EPSILON, FLOATS_AT_ONCE, Transform, Transformed
+from fastrates.arrays import Floats, Integers
+from fastrates.compiled import kernel
+from fastrates.smoothing.accuracy import EPSILON, FLOATS_AT_ONCE, Transformed
 from fastrates.smoothing.binning import Binning, sorted_table
-from fastrates.smoothing.lowrank import Factors, chebyshev, expected_rank, factorise
+from fastrates.smoothing.lowrank import Factors, expected_rank, factorise
 from fastrates.smoothing.plan import MAX_BIN_FLOATS, SLOWDOWN, point_nanoseconds, rounded
-from fastrates.smoothing.summand import Pieces, QueryWindows, Summand, batch_size
-from fastrates.smoothing.window import MOST_BINNED_FEATURES, Integers, monomials
+from fastrates.smoothing.summand import Pieces, QueryWindows, Summand, batch_size, joined
+from fastrates.smoothing.window import MOST_BINNED_FEATURES, monomials
 
 WIDTHS = 2 ** (np.arange(-4, 25) / 8)
 """The widths of panel to choose from, in bandwidths."""
@@ -30,7 +31,7 @@ LEAST_NANOSECONDS = 1e6
 """The cost of the smallest transform."""
 
 
-def plan_gauss(windows: QueryWindows, batch: Pieces, low: Floats, high: Floats) -> Transform | None:
+def gauss_transform(windows: QueryWindows, batch: Pieces, low: Floats, high: Floats) -> Transformed | None:
     """The cheapest transform of the points from `low` to `high`, if it should be faster than a sweep.
 
     Thin tails are cheaper to scan than to cover with bins. A sketch of the points and queries finds them.
@@ -39,21 +40,22 @@ def plan_gauss(windows: QueryWindows, batch: Pieces, low: Floats, high: Floats) 
     n, m = batch_size(batch), len(queries)
     scanning = n * m * SLOWDOWN * point_nanoseconds(summand)
     worthwhile = 2 * LEAST_NANOSECONDS * (summand.d - 1) ** 2
-    if scanning < worthwhile or not 1 < summand.d <= MOST_BINNED_FEATURES:
+    if summand.kernel != "gaussian" or scanning < worthwhile or not 1 < summand.d <= MOST_BINNED_FEATURES:
         return None
-    points = np.hstack([piece[0][:, :: 1 + n // SKETCH] for piece in batch]).T
+    points = np.hstack([piece[0][: summand.d, :: 1 + n // SKETCH] for piece in batch]).T
     centres = queries[:: 1 + m // SKETCH]
     with np.errstate(over="ignore"):
-        offsets = (points.T[:, :, None] - np.ascontiguousarray(centres.T)[:, None]) / bandwidth[:, None, None]
-        near = np.einsum("jpq,jpq->pq", offsets, offsets) < cut**2
-    if near.mean() * scanning < worthwhile:
-        return None
+        near = (
+            np.sum([((points[:, [j]] - centres[:, j]) / h) ** 2 for j, h in enumerate(bandwidth)], axis=0)
+            < cut**2
+        )
     pairs = near * (scanning / near.size)
+    if pairs.sum() < worthwhile:
+        return None
     sketch = np.sort(np.vstack([points[near.any(axis=1)], centres[near.any(axis=0)]]), axis=0)
     trimmed = np.minimum(TRIMMED, len(sketch) // 4)
 
-    first, last = windows.limits
-    first, last = np.minimum(first, low), np.maximum(last, high)
+    first, last = np.minimum(queries.min(axis=0), low), np.maximum(queries.max(axis=0), high)
     margins = 0.1 * (sketch[-1 - trimmed] - sketch[trimmed])
     lows = np.vstack([first, np.maximum(sketch[trimmed] - margins, first)])[:, None]
     highs = np.vstack([last, np.minimum(sketch[-1 - trimmed] + margins, last)])[:, None]
@@ -68,7 +70,7 @@ def plan_gauss(windows: QueryWindows, batch: Pieces, low: Floats, high: Floats) 
     shape = shapes[box, width].astype(np.int64)
     widths = np.array([rounded(span, 16) for span in spans[box, 0] / shape])
     binning = Binning(lows[box, 0], 1 / (widths * bandwidth), shape, np.arange(summand.d))
-    return partial(_transform, windows, binning, widths)
+    return _transform(windows, binning, widths, batch)
 
 
 def _nanoseconds(summand: Summand, widths: Floats, shapes: Floats, cut: float, n: int, m: int) -> Floats:
@@ -94,38 +96,51 @@ def _transform(windows: QueryWindows, binning: Binning, widths: Floats, batch: P
         for width, panels in zip(widths.tolist(), shape, strict=True)
     ]
     table, starts, places = sorted_table(binning, batch)
-    left_out = [
-        [rows.compress(at == starts[-1], axis=1) for rows in piece]
-        for piece, at in zip(batch, places, strict=True)
-    ]
+    outside = np.concatenate(places) == starts[-1]
+    left_out = [[joined(batch).compress(outside, axis=1)]] if outside.any() else []
     weights = table[-1, : starts[-1]] if summand.weighted else np.ones(starts[-1])
     responses = table[d : d + summand.responses, : starts[-1]]
-    tensors = _gathered(binning, factors, table[:d], starts, np.vstack([weights, weights * responses]))
-    for axis in factors:
-        tensors = _transferred(tensors, axis.transfers)
+    tensors = _gathered(binning, factors, table, starts, np.vstack([weights, weights * responses]))
 
-    masses = np.zeros(len(starts) - 1)
+    # A bin's error is Σ mass·(Π(size + error) − Π size) over all bins, built up one feature at a time.
+    sizes, errors = np.zeros((2, binning.size))
     (filled,) = np.diff(starts).nonzero()
-    masses[filled] = np.add.reduceat(weights * _outlyingness(responses), starts[filled])
-    errors = _error_bounds(factors, masses.reshape(shape), (widths * shape).max())
+    sizes[filled] = np.add.reduceat(weights * _outlyingness(responses), starts[filled])
+    for axis, panels in zip(factors, shape, strict=True):
+        # A position is rounded in proportion to its distance from the corner of the box.
+        size, error = axis.sizes, axis.errors + EPSILON * (widths * shape).max() * axis.sizes
+        errors = _transferred(errors, size + error, panels) + _transferred(sizes, error, panels)
+        sizes, tensors = _transferred(sizes, size, panels), _transferred(tensors, axis.transfers, panels)
 
-    table, starts, (at,) = sorted_table(binning, [[np.ascontiguousarray(queries.T)]])
+    table, starts, (at,) = sorted_table(binning, [[queries.T]])
     sums = _read(summand, binning, factors, table, starts, tensors)
-    errors = np.append(np.repeat(errors.ravel(), np.diff(starts)), np.inf)
-    scales = np.array([axis.largest for axis in factors])
-    return Transformed(sums, errors, scales, [p for p in left_out if p[0].size], at)
+    errors = np.append(np.repeat(errors, np.diff(starts)), np.inf)
+    return Transformed(sums, errors, np.array([axis.largest for axis in factors]), left_out, at)
 
 
 def _blocks(
     binning: Binning, factors: list[Factors], table: Floats, starts: Integers, size: int
-) -> Iterator[tuple[tuple[int, ...], slice, Floats]]:
-    """Each bin, with its columns of the table `size` at a time, and their Chebyshev polynomials."""
-    count = max(len(axis.point) for axis in factors)
+) -> Iterator[tuple[tuple[int | slice, ...], slice, list[Floats]]]:
+    """Each bin's subscript in the tensors, its columns `size` at a time, and their Chebyshev polynomials."""
     for index, (start, stop) in zip(np.ndindex(*binning.shape), pairwise(starts.tolist()), strict=True):
+        subscript = tuple(entry for panel in index for entry in (panel, slice(None)))
         for first in range(start, stop, size):
             columns = slice(first, min(first + size, stop))
-            positions = (table[:, columns] - binning.origin[:, None]) * binning.density[:, None]
-            yield index, columns, chebyshev(2 * (positions - np.array(index)[:, None]) - 1, count)
+            features = zip(table[:, columns], binning.origin, binning.density, factors, strict=False)
+            yield subscript, columns, [_chebyshev(*feature, len(axis.point)) for *feature, axis in features]
+
+
+@kernel("f8[:, ::1](f8[::1], f8, f8, i8)")
+def _chebyshev(coordinates: Floats, origin: float, density: float, count: int) -> Floats:
+    """T₀, T₁, … of each point's position in its panel, which runs from −1 to 1."""
+    T = np.empty((count, len(coordinates)))
+    for i in range(len(coordinates)):
+        position = (coordinates[i] - origin) * density
+        T[0, i], T[1, i] = 1, 2 * (position - np.floor(position)) - 1
+    for k in range(2, count):
+        for i in range(len(coordinates)):
+            T[k, i] = 2 * T[1, i] * T[k - 1, i] - T[k - 2, i]
+    return T
 
 
 def _gathered(
@@ -133,31 +148,25 @@ def _gathered(
 ) -> Floats:
     """Every bin's tensor. The axes are a panel and a rank for each feature, then the rows of `values`."""
     ranks, half = [axis.point.shape[1] for axis in factors], (len(factors) + 1) // 2
-    sizes = [size for pair in zip(binning.shape, ranks, strict=True) for size in pair]
-    tensors = np.zeros((*sizes, len(values)))
+    tensors = np.zeros((*np.column_stack([binning.shape, ranks]).flat, len(values)))
     size = min(max(2 * FLOATS_AT_ONCE // math.prod(ranks[:half]), 128), 1024)
-    for index, columns, T in _blocks(binning, factors, table, starts, size):
-        rows = [axis.point.T @ T[: len(axis.point), j] for j, axis in enumerate(factors)]
-        rows.append(values[:, columns])
+    for subscript, columns, polynomials in _blocks(binning, factors, table, starts, size):
+        rows = [axis.point.T @ T for axis, T in zip(factors, polynomials, strict=True)] + [values[:, columns]]
         product = reduce(_row_products, rows[:half]) @ reduce(_row_products, rows[half:]).T
-        tensors[_of_bin(index)] += product.reshape(*ranks, -1)
+        tensors[subscript] += product.reshape(*ranks, -1)
     return tensors
 
 
-def _transferred(tensors: Floats, transfers: Floats) -> Floats:
-    """Apply the transfers along the first feature, whose two axes then become the last."""
-    (panels, rank, *others), band = tensors.shape, len(transfers) // 2
-    result = np.empty((math.prod(others), panels, transfers.shape[1]))
-    # Several panels at once make a matrix wide enough for a fast product.
-    step, blocks = 1 + 100 // rank, np.pad(transfers.mT, [(1, 1), (0, 0), (0, 0)])
-    for start in range(0, panels, step):
-        stop = min(start + step, panels)
-        first, last = max(start - band, 0), min(stop + band, panels)
-        offsets = np.arange(first, last)[:, None] - np.arange(start, stop)
-        sources = tensors[first:last].reshape(-1, len(result))
-        matrix = blocks.take(offsets + band + 1, axis=0, mode="clip").swapaxes(1, 2).reshape(len(sources), -1)
-        np.matmul(sources.T, matrix, out=result[:, start:stop].reshape(len(result), -1, copy=False))
-    return result.reshape(*others, panels, -1)
+def _transferred(tensors: Floats, transfers: Floats, panels: int) -> Floats:
+    """Apply the transfers along the first feature, whose panels and ranks then become the last axes."""
+    band, rank = len(transfers) // 2, transfers.shape[2]
+    sources, stacked = tensors.reshape(panels * rank, -1), np.concatenate(transfers.mT)
+    result = np.empty((sources.shape[1], panels, transfers.shape[1]))
+    for panel in range(panels):
+        first, last = max(panel - band, 0) * rank, min(panel + band + 1, panels) * rank
+        matrix = stacked[first + (band - panel) * rank :][: last - first]
+        np.matmul(sources[first:last].T, matrix, out=result[:, panel])
+    return result
 
 
 def _read(
@@ -169,25 +178,29 @@ def _read(
     tensors: Floats,
 ) -> Floats:
     """The sums at each query of the table, and one row of zeros for those outside the box."""
-    d, degree, ranks = summand.d, summand.degree, [axis.query.shape[2] for axis in factors]
-    sums, first = np.zeros((starts[-1] + 1, summand.length)), len(monomials(d, 2 * degree))
+    degree, ranks = summand.degree, [axis.query.shape[2] for axis in factors]
+    sums, tensors = (
+        np.zeros((starts[-1] + 1, summand.length)),
+        tensors.reshape(-1, *np.column_stack([binning.shape, ranks]).flat),
+    )
     size = min(max(2 * FLOATS_AT_ONCE // ((2 * degree + 1) * math.prod(ranks[1:])), 96), 512)
-    matrices = [np.hstack(list(axis.query)) for axis in factors]
-    for index, block, T in _blocks(binning, factors, table, starts, size):
-        tensor, m = np.ascontiguousarray(tensors[:, *_of_bin(index)]), T.shape[-1]
-        rows = [(T[: len(M), j].T @ M).reshape(m, -1, ranks[j]) for j, M in enumerate(matrices)]
-        sums[block, :first] = _contracted(tensor[:1], rows, 2 * degree)
-        sums[block, first:] = _contracted(tensor[1:], rows, degree)
+    for subscript, block, polynomials in _blocks(binning, factors, table, starts, size):
+        tensor = np.ascontiguousarray(tensors[:, *subscript])
+        rows = [(T.T @ axis.query).swapaxes(0, 1) for axis, T in zip(factors, polynomials, strict=True)]
+        sums[block] = np.hstack(
+            [_contracted(tensor[:1], rows, 2 * degree), _contracted(tensor[1:], rows, degree)]
+        )
     return sums
 
 
 def _contracted(tensor: Floats, rows: list[Floats], degree: int) -> Floats:
     """The sums up to `degree` from one bin's tensor. `rows[j]` goes by query, exponent and rank along j."""
-    d, m, ranks = len(rows), len(rows[0]), tensor.shape[1:]
+    *others, last = (row[:, : degree + 1] for row in rows)
+    d, (m, _, rank) = len(rows), last.shape
     # Each product replaces the last rank by an exponent, which becomes the first axis after the query.
-    values = rows[-1][:, : degree + 1].reshape(-1, ranks[-1]) @ tensor.reshape(-1, ranks[-1]).T
-    for j in reversed(range(d - 1)):
-        values = rows[j][:, : degree + 1] @ values.reshape(m, -1, ranks[j]).mT
+    values = last.reshape(-1, rank) @ tensor.reshape(-1, rank).T
+    for row in reversed(others):
+        values = row @ values.reshape(m, -1, row.shape[2]).mT
     return values.reshape(m, *[degree + 1] * d, -1)[:, *monomials(d, degree).T].mT.reshape(m, -1)
 
 
@@ -196,25 +209,7 @@ def _outlyingness(responses: Floats) -> Floats:
     sizes = np.abs(responses).max(axis=0)
     sketch = np.sort(sizes[:: 1 + len(sizes) // 1000])
     usual = sketch[sketch > 0]
-    return np.maximum(sizes / usual[3 * len(usual) // 4], 1) if len(usual) else np.ones(len(sizes))
-
-
-def _error_bounds(factors: list[Factors], masses: Floats, extent: float) -> Floats:
-    """For each bin, Σ mass·(Π(size + error) − Π size) over all bins, built up one feature at a time."""
-    sizes = masses.reshape([size for panels in masses.shape for size in (panels, 1)])
-    errors = np.zeros_like(sizes)
-    for axis in factors:
-        # A position is rounded in proportion to its distance from the corner of the box.
-        own = axis.errors + EPSILON * extent * axis.sizes
-        size, error = axis.sizes[:, None, None], own[:, None, None]
-        errors = _transferred(errors, size + error) + _transferred(sizes, error)
-        sizes = _transferred(sizes, size)
-    return errors
-
-
-def _of_bin(index: tuple[int, ...]) -> tuple[int | slice, ...]:
-    """The subscript of one bin's tensor: its panel and every rank, for each feature."""
-    return tuple(entry for panel in index for entry in (panel, slice(None)))
+    return np.maximum(sizes / (usual[3 * len(usual) // 4] if len(usual) else np.inf), 1)
 
 
 def _row_products(left: Floats, right: Floats) -> Floats:

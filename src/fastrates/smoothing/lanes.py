@@ -7,13 +7,12 @@ is ordinary Python that runs once, on `Lanes`, and so writes out straight-line c
 
 import hashlib
 import math
-from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable
 from contextlib import ExitStack
 from dataclasses import dataclass
-from functools import cache, partial
+from functools import partial, partialmethod
 from pathlib import Path
-from typing import Any, ClassVar, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 from llvmlite import ir
 from numba import types
@@ -29,7 +28,7 @@ ARGUMENTS = (
     f"{read_only(2)}, {read_only(2, order='A')}, f8[::1], i8[:, ::1], i8[::1], i8[::1], i8[::1], f8[:, ::1]"
 )
 
-_DOUBLE, _INDEX = ir.DoubleType(), ir.IntType(64)
+_DOUBLE, _INDEX, _FLAG = ir.DoubleType(), ir.IntType(64), ir.IntType(32)
 
 
 @dataclass(frozen=True)
@@ -44,26 +43,17 @@ class Lanes:
         return Lanes(self.builder, emit(self.value, self.like(other).value, flags=["contract"]))
 
     def like(self, other: "Lanes | float") -> "Lanes":
-        if isinstance(other, Lanes):
-            return other
-        return Lanes(self.builder, self._type(_DOUBLE)(float(other)))
+        return other if isinstance(other, Lanes) else Lanes(self.builder, self._type(_DOUBLE)(float(other)))
 
     def _type(self, element: Any) -> Any:
         """As many of another element. A single float may stand in for a vector."""
         kind = self.value.type
         return ir.VectorType(element, kind.count) if isinstance(kind, ir.VectorType) else element
 
-    def __add__(self, other: "Lanes | float") -> "Lanes":
-        return self._apply("fadd", other)
-
-    def __sub__(self, other: "Lanes | float") -> "Lanes":
-        return self._apply("fsub", other)
-
-    def __mul__(self, other: "Lanes | float") -> "Lanes":
-        return self._apply("fmul", other)
-
-    def __truediv__(self, other: "Lanes | float") -> "Lanes":
-        return self._apply("fdiv", other)
+    __add__ = partialmethod(_apply, "fadd")
+    __sub__ = partialmethod(_apply, "fsub")
+    __mul__ = partialmethod(_apply, "fmul")
+    __truediv__ = partialmethod(_apply, "fdiv")
 
     def __gt__(self, other: "Lanes | float") -> "Lanes":
         return Lanes(self.builder, self.builder.fcmp_ordered(">", self.value, self.like(other).value))
@@ -103,40 +93,28 @@ def _exp(_: Any, x: Any) -> Any:
 vector_exp: Any = _exp
 """`Lanes.exp` of one float, for loops that Numba vectorises itself."""
 
-RowLoader: TypeAlias = Callable[[int], Lanes]
-PlacedTerms: TypeAlias = Iterator[tuple[int, Lanes]]
+Summation: TypeAlias = Callable[..., None]
+"""`add(table, queries, bandwidth, runs, firsts, lasts, rows, sums)`.
+
+It adds to `sums[rows[q]]` the terms of `table[:, start:stop]` at `queries[q]`, for each pair in
+`runs[firsts[q]:lasts[q]]`.
+"""
+PlacedTerms: TypeAlias = Iterable[tuple[int, Lanes]]
+"""Each term with its place in the sums."""
 
 
-@dataclass(frozen=True)
-class LaneFormula(ABC):
-    """Terms to sum. Its `repr` names its compiled code."""
+class Entries(NamedTuple):
+    """Consecutive columns of a table, as one query sees them."""
 
-    summand: Summand
-    width: ClassVar[int] = WIDTH
-    """How many entries to take at once."""
-
-    @property
-    def d(self) -> int:
-        return self.summand.d
-
-    @property
-    def passes(self) -> list[range]:
-        """The places of all terms, in the groups to sum at once."""
-        return [range(self.summand.length)]
-
-    @property
-    def sparse(self) -> bool:
-        """Whether to skip the other terms where the first is zero in every lane."""
-        return False
-
-    @abstractmethod
-    def __call__(
-        self, row: RowLoader, offsets: list[Lanes], bandwidth: list[Lanes], live: Lanes
-    ) -> PlacedTerms:
-        """Each term with its place in the sums, zero where not `live`. `offsets` is X less the query."""
+    row: Callable[[int], Lanes]
+    offsets: list[Lanes]
+    """X less the query."""
+    bandwidth: list[Lanes]
+    live: Lanes
+    """Which lanes lie within the run. The terms of the others must be zero."""
 
 
-_FORMULAS: dict[str, LaneFormula] = {}
+_EMITTERS: dict[str, Callable[..., None]] = {}
 # Numba files its cache under a function's name, and notices no change outside the function's own file. The
 # sources are read on import, or an edit made since would file the old code under the new name.
 _SOURCES = b"".join(
@@ -144,111 +122,110 @@ _SOURCES = b"".join(
 )
 
 
-@cache
-def summation(formula: LaneFormula) -> Callable[..., None]:
-    """Compile `add(table, queries, bandwidth, runs, firsts, lasts, rows, sums)`.
+def summation(
+    formula: Callable[[Summand, Entries], PlacedTerms],
+    summand: Summand,
+    passes: list[range],
+    width: int = WIDTH,
+    sparse: bool = False,
+) -> Summation:
+    """Compile the loop that sums a formula.
 
-    It adds to `sums[rows[q]]` the terms of `table[:, start:stop]` at `queries[q]`, for each pair in
-    `runs[firsts[q]:lasts[q]]`.
+    Parameters
+    ----------
+    formula : callable
+        Its name, the summand and the width identify the compiled code, so they must determine the rest.
+    summand : Summand
+    passes : list of range
+        The places of all terms, in the groups to sum at once.
+    width : int
+        How many entries to take at once.
+    sparse : bool
+        Whether to skip the other terms where the first is zero in every lane.
     """
-    key = hashlib.sha256(repr(formula).encode() + _SOURCES).hexdigest()[:20]
-    _FORMULAS[key] = formula
+    key = hashlib.sha256(f"{formula.__name__}{summand}{width}".encode() + _SOURCES).hexdigest()[:20]
+    _EMITTERS[key] = partial(_emit_query, partial(formula, summand), summand.d, passes, width, sparse)
 
     def add(
         table: Any, queries: Any, h: Any, runs: Any, firsts: Any, lasts: Any, rows: Any, sums: Any
     ) -> None:
-        _loop(key, (table, queries, h, runs, firsts, lasts, rows, sums))  # type: ignore[call-arg]
+        for q in range(len(rows)):
+            _add_query(key, (q, firsts[q], lasts[q], rows[q]), (table, queries, h, runs, sums))  # type: ignore[call-arg]
 
-    add.__qualname__ = f"{type(formula).__name__}_{key}"
+    add.__qualname__ = f"{formula.__name__}_{key}"
     return jit(add, f"void({ARGUMENTS})")
 
 
 @intrinsic(prefer_literal=True)
-def _loop(_: Any, key: Any, arrays: Any) -> Any:
+def _add_query(_: Any, key: Any, indices: Any, arrays: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        def array(kind: Any, value: Any) -> Callable[..., Any]:
+        def pointer_into(kind: Any, value: Any) -> Callable[..., Any]:
             view = context.make_array(kind)(context, builder, value)
             return lambda *index: cgutils.get_item_pointer(
                 context, builder, kind, view, [_INDEX(i) if isinstance(i, int) else i for i in index]
             )
 
-        values = cgutils.unpack_tuple(builder, arguments[1])
-        rows = context.make_array(arrays[-2])(context, builder, values[-2])
-        count, pointers = builder.extract_value(rows.shape, 0), list(map(array, arrays, values))
-        formula = _FORMULAS[key.literal_value]
-        # An aligned slot that stays in use makes LLVM align the stack. Without it, spilled accumulators
-        # straddle cache lines in three processes out of four.
-        slot = cgutils.alloca_once(builder, _INDEX)
-        slot.align = 8 * WIDTH
-        builder.asm(ir.FunctionType(ir.VoidType(), [slot.type]), "", "r", [slot], side_effect=True)
-        with cgutils.for_range(builder, count) as each:
-            for places in formula.passes:
-                _emit_pass(builder, formula, places, each.index, pointers)
+        numbers, values = (cgutils.unpack_tuple(builder, group) for group in arguments[1:])
+        _EMITTERS[key.literal_value](builder, numbers, map(pointer_into, arrays, values))
 
-    return types.void(key, arrays), emit
+    return types.void(key, indices, arrays), emit
 
 
-def _emit_pass(
-    builder: Any, formula: LaneFormula, places: range, q: Any, pointers: list[Callable[..., Any]]
+def _emit_query(
+    formula: Callable[[Entries], PlacedTerms],
+    d: int,
+    passes: list[range],
+    width: int,
+    sparse: bool,
+    builder: Any,
+    numbers: Any,
+    pointers: Any,
 ) -> None:
-    """Sum the terms in `places` over the runs of query q. LLVM drops the code of the other terms."""
-    table, queries, bandwidth, runs, firsts, lasts, rows, sums = pointers
-    width = formula.width
-    vector, indices, spread = (
-        ir.VectorType(_DOUBLE, width),
-        ir.VectorType(_INDEX, width),
-        partial(_spread, builder, width),
-    )
-    h = [Lanes(builder, spread(builder.load(bandwidth(j)))) for j in range(formula.d)]
-    query = [Lanes(builder, spread(builder.load(queries(q, j)))) for j in range(formula.d)]
-    first, last = builder.load(firsts(q)), builder.load(lasts(q))
-    # The rows come in no order, so fetch this one from memory while its terms are summed.
-    target, flag = builder.load(rows(q)), ir.IntType(32)
-    arguments = [sums(target, places[0]), flag(1), flag(3), flag(1)]
-    kind = ir.FunctionType(ir.VoidType(), [argument.type for argument in arguments])
-    builder.call(cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0"), arguments)
-    totals = {k: cgutils.alloca_once_value(builder, vector(None)) for k in places}
-    with ExitStack() as nest:
-        run, _ = nest.enter_context(cgutils.for_range_slice(builder, first, last, _INDEX(1)))
-        start, stop = builder.load(runs(run, 0)), builder.load(runs(run, 1))
-        remaining = cgutils.alloca_once_value(builder, spread(builder.sub(stop, start)))
-        i, _ = nest.enter_context(cgutils.for_range_slice(builder, start, stop, _INDEX(width)))
+    """Sum the terms over the runs of one query. In each pass, LLVM drops the code of the other terms."""
+    (q, first, last, target), (table, queries, bandwidth, runs, sums) = numbers, pointers
+    vector, indices = ir.VectorType(_DOUBLE, width), ir.VectorType(_INDEX, width)
 
-        def row(j: int) -> Lanes:
-            return Lanes(builder, builder.load(table(j, i), typ=vector, align=8))
+    def spread(scalar: Any) -> Any:
+        single = builder.insert_element(ir.VectorType(scalar.type, width)(None), scalar, _INDEX(0))
+        return builder.shuffle_vector(single, single, ir.VectorType(_FLAG, width)(None))
 
-        # Counting down in a vector is faster, but takes a register, which only AVX-512 has to spare.
-        left = builder.load(remaining) if width == 8 else spread(builder.sub(stop, i))
-        builder.store(builder.sub(left, indices(width)), remaining)
-        live = Lanes(builder, builder.icmp_signed(">", left, indices(list(range(width)))))
-        for k, term in formula(row, [row(j) - x for j, x in enumerate(query)], h, live):
-            if k == 0 and formula.sparse:
-                mask = builder.bitcast((term > 0).value, ir.IntType(width))
-                nest.enter_context(builder.if_then(cgutils.is_not_null(builder, mask)))
-            if k in places:
-                builder.store((term + Lanes(builder, builder.load(totals[k]))).value, totals[k])
-    for k in places[::width]:
-        group = range(k, min(k + width, places.stop))
-        _add_across(builder, [builder.load(totals[j]) for j in group], sums(target, k))
+    def row(j: int) -> Lanes:
+        return Lanes(builder, builder.load(table(j, i), typ=vector, align=8))
 
-
-def _add_across(builder: Any, vectors: list[Any], place: Any) -> None:
-    """Add the sum of each vector's lanes to consecutive floats. Pairs of vectors share every addition."""
-
-    def pick(left: Any, right: Any, lanes: range) -> Any:
-        return builder.shuffle_vector(left, right, ir.VectorType(ir.IntType(32), len(lanes))(list(lanes)))
-
-    count, width = len(vectors), vectors[0].type.count
-    evens, odds = range(0, 2 * width, 2), range(1, 2 * width, 2)
-    vectors = vectors + [vectors[0].type(None)] * (width - count)
-    while len(vectors) > 1:
-        pairs = zip(vectors[::2], vectors[1::2], strict=True)
-        vectors = [builder.fadd(pick(*pair, evens), pick(*pair, odds)) for pair in pairs]
-    totals = pick(vectors[0], vectors[0], range(count))
-    place = builder.bitcast(place, totals.type.as_pointer())
-    builder.store(builder.fadd(builder.load(place, align=8), totals), place, align=8)
+    # An aligned slot that stays in use makes LLVM align the stack. Without it, spilled accumulators
+    # straddle cache lines in three processes out of four.
+    slot = cgutils.alloca_once(builder, _INDEX)
+    slot.align = 8 * WIDTH
+    builder.asm(ir.FunctionType(ir.VoidType(), [slot.type]), "", "r", [slot], side_effect=True)
+    h = [Lanes(builder, spread(builder.load(bandwidth(j)))) for j in range(d)]
+    query = [Lanes(builder, spread(builder.load(queries(q, j)))) for j in range(d)]
+    for places in passes:
+        # The rows come in no order, so fetch this one from memory while its terms are summed.
+        _call(builder, "llvm.prefetch.p0", ir.VoidType(), [sums(target, places[0]), *map(_FLAG, (1, 3, 1))])
+        totals = {k: cgutils.alloca_once_value(builder, vector(None)) for k in places}
+        with ExitStack() as nest:
+            run, _ = nest.enter_context(cgutils.for_range_slice(builder, first, last, _INDEX(1)))
+            start, stop = builder.load(runs(run, 0)), builder.load(runs(run, 1))
+            remaining = cgutils.alloca_once_value(builder, spread(builder.sub(stop, start)))
+            i, _ = nest.enter_context(cgutils.for_range_slice(builder, start, stop, _INDEX(width)))
+            # Counting down in a vector is faster, but takes a register, which only AVX-512 has to spare.
+            left = builder.load(remaining) if width == 8 else spread(builder.sub(stop, i))
+            builder.store(builder.sub(left, indices(width)), remaining)
+            live = Lanes(builder, builder.icmp_signed(">", left, indices(list(range(width)))))
+            for k, term in formula(Entries(row, [row(j) - x for j, x in enumerate(query)], h, live)):
+                if k == 0 and sparse:
+                    mask = builder.bitcast((term > 0).value, ir.IntType(width))
+                    nest.enter_context(builder.if_then(cgutils.is_not_null(builder, mask)))
+                if k in places:
+                    builder.store((term + Lanes(builder, builder.load(totals[k]))).value, totals[k])
+        for k in places:
+            parts = [builder.load(sums(target, k)), builder.load(totals[k])]
+            total = _call(builder, f"llvm.vector.reduce.fadd.v{width}f64", _DOUBLE, parts, "reassoc")
+            builder.store(total, sums(target, k))
 
 
-def _spread(builder: Any, width: int, scalar: Any) -> Any:
-    single = builder.insert_element(ir.VectorType(scalar.type, width)(None), scalar, _INDEX(0))
-    return builder.shuffle_vector(single, single, ir.VectorType(ir.IntType(32), width)(None))
+def _call(builder: Any, name: str, result: Any, arguments: list[Any], *flags: str) -> Any:
+    """Call one of LLVM's own functions."""
+    kind = ir.FunctionType(result, [argument.type for argument in arguments])
+    function = cgutils.get_or_insert_function(builder.module, kind, name)
+    return builder.call(function, arguments, fastmath=flags)

@@ -15,6 +15,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
+from numpy.polynomial.chebyshev import chebpts1, chebpts2, chebvander
 
 from fastrates.arrays import Floats
 
@@ -29,7 +30,10 @@ class Factors(NamedTuple):
     largest: Floats
     """For each exponent a, the largest value of |K(u)·u^a|."""
     sizes: Floats
-    """For each k, the largest |K(u)·u^a| between those two panels, as a share of `largest[a]`."""
+    """For each k, the largest |K(u)·u^a| between those two panels, as a share of `largest[a]`.
+
+    Each is a matrix of one entry, so that they can be applied as `transfers` are.
+    """
     errors: Floats
     """For each k, a bound on the error, in the same units."""
 
@@ -43,36 +47,24 @@ def expected_rank(width: Floats, degree: int) -> Floats:
 def factorise(width: float, band: int, degree: int) -> Factors:
     """The factors for exponents up to 2·degree, and for k from −band to band."""
     count = math.ceil(8 + 2 * degree + 7 * math.sqrt(width) + 2 * width)
-    nodes = np.cos(np.pi * (np.arange(count) + 0.5) / count)
+    nodes = chebpts1(count)
     values = _kernel_values(nodes, width, band, degree)
     largest = np.abs(values).max(axis=(0, 2, 3))
     values /= largest[:, None, None]
     left = _leading_vectors(values.transpose(1, 2, 0, 3).reshape(len(largest) * count, -1), degree)
     right = _leading_vectors(values.reshape(-1, count).T, degree)
     transfers = left.T @ values.reshape(len(values), -1, count) @ right
-    interpolation = np.linalg.inv(chebyshev(nodes, count).T)
+    interpolation = np.linalg.inv(chebvander(nodes, count - 1))
     query, point = interpolation @ left.reshape(len(largest), count, -1), interpolation @ right
 
     # The error is a polynomial of degree below `count` in each position, but for terms far below rounding.
     # On twice as many Chebyshev points, such a polynomial reaches at least half of its maximum.
-    probes = np.cos(np.linspace(0, np.pi, 2 * count + 1))
+    probes = chebpts2(2 * count + 1)
     exact = _kernel_values(probes, width, band, degree) / largest[:, None, None]
-    basis = chebyshev(probes, count)
-    error = basis.T @ query @ transfers[:, None] @ (point.T @ basis) - exact
-    sizes, errors = (np.abs(array).max(axis=(1, 2, 3)) for array in (exact, 2 * error))
+    basis = chebvander(probes, count - 1)
+    error = basis @ query @ transfers[:, None] @ (basis @ point).T - exact
+    sizes, errors = (np.abs(array).max(axis=(1, 2, 3))[:, None, None] for array in (exact, 2 * error))
     return Factors(query * largest[:, None, None], transfers, point, largest, sizes, errors)
-
-
-def chebyshev(t: Floats, count: int) -> Floats:
-    """T₀(t), T₁(t), … along a new first axis. Each step doubles them, by T_(k+j) = 2·T_k·T_j − T_(k−j)."""
-    values = np.empty((count, *t.shape))
-    values[0], values[1] = 1, t
-    k = 1
-    while new := min(k, count - 1 - k):
-        block = np.multiply(values[1 : new + 1], 2 * values[k], out=values[k + 1 : k + 1 + new])
-        block -= values[k - new : k][::-1]
-        k += new
-    return values
 
 
 def _kernel_values(positions: Floats, width: float, band: int, degree: int) -> Floats:

@@ -6,10 +6,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastrates.arrays import Floats
+from fastrates.arrays import Floats, Integers
 from fastrates.smoothing.binning import Runs
 from fastrates.smoothing.tree import Tree
-from fastrates.smoothing.window import Integers
 
 GAPS_AT_ONCE = 1 << 18
 FARTHEST = 1e4

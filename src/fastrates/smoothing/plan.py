@@ -11,12 +11,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastrates.arrays import Floats
+from fastrates.arrays import Floats, Integers
 from fastrates.smoothing.binning import Binning
 from fastrates.smoothing.lanes import WIDTH
 from fastrates.smoothing.summand import Summand
-from fastrates.smoothing.terms import SERIES_DEGREE, moment_exponents
-from fastrates.smoothing.window import MOST_BINNED_FEATURES, Integers
+from fastrates.smoothing.terms import SERIES_DEGREE, Term, bin_moments
+from fastrates.smoothing.window import MOST_BINNED_FEATURES
 
 MAX_UNROLLED = 250
 """More terms than this take too long to compile."""
@@ -83,10 +83,10 @@ def _cheapest(
     cost, whole_bins = sorting + m * (n * met.prod(axis=1) * point + lines * run), False
 
     groups = np.zeros(len(shapes))
-    if exponents := usable_moments(summand):
-        moments, share = len(exponents), inside.prod(axis=1)
+    if terms := usable_moments(summand):
+        moments, share = len(terms), inside.prod(axis=1)
         products = (
-            SERIES_DEGREE * summand.length if summand.kernel == "gaussian" else sum(map(sum, exponents))
+            SERIES_DEGREE * summand.length if summand.kernel == "gaussian" else sum(sum(a) for _, a in terms)
         )
         uncached = bins * moments / (bins * moments + 1e5)
         shift = 0.025 * (products + moments + 4 * d) * (1 + uncached)
@@ -118,11 +118,11 @@ def _candidates(span: Floats, most: float) -> Floats:
     return shapes[shapes.prod(axis=1) <= most]
 
 
-def usable_moments(summand: Summand) -> list[tuple[int, ...]]:
-    """The exponents of a bin's moments, or none where bins cannot stand in for their points."""
+def usable_moments(summand: Summand) -> list[Term]:
+    """A bin's moments, or none where bins cannot stand in for their points."""
     # The product Epanechnikov kernel alone has 3^d moments, and the Gaussian's series would have far more.
     most_features = 1 if summand.kernel == "gaussian" else MOST_BINNED_FEATURES
     if summand.d > most_features or summand.length > MAX_UNROLLED:
         return []
-    exponents = [a for part in moment_exponents(summand) for a in part]
-    return exponents if len(exponents) <= MAX_UNROLLED else []
+    terms = bin_moments(summand)
+    return terms if len(terms) <= MAX_UNROLLED else []

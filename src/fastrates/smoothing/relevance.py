@@ -36,7 +36,8 @@ def octaves_to_narrow(pilot: Sample, scales: Floats, scored: int) -> Floats:
 
 def _derivatives(pilot: Sample, neighbours: NeighbourSearch, scored: int, count: int) -> Floats:
     """Up to a factor, the derivative of each row's squared error as each feature's scale narrows."""
-    points, (columns, values), responses = neighbours.points, pilot.responses, pilot.Y.shape[1]
+    points, responses = neighbours.points, pilot.Y.shape[1]
+    columns, values = pilot.Y.argmax(axis=1), pilot.Y.sum(axis=1)
     near = neighbours.nearest(points[:scored], count + 2)
     rows, own = near.rows[:, 1:-1], np.arange(len(near.rows))[:, None]
     edges = np.square(near.distances[:, -1:])

@@ -11,13 +11,10 @@ Merged rows come in an order that does not depend on how they came.
 import math
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from fastrates.arrays import Floats
-from fastrates.smoothing.window import Integers
+from fastrates.arrays import Floats, Integers, Mask
 
 MOST_LEVELS = 31
 """A feature of a table has at most so many values, as the hour and the day of the month have."""
@@ -46,11 +43,6 @@ class Sample:
     counts: Floats | None = None
     groups: Integers | None = None
 
-    def chunk(self, features: Integers) -> tuple[Floats, ...]:
-        """Some of the features, in the form that `window_sums` takes."""
-        X = self.X if len(features) == self.X.shape[1] else self.X.T[features].T
-        return (X, self.Y) if self.weights is None or self._unweighted else (X, self.Y, self.weights)
-
     @cached_property
     def masses(self) -> Floats:
         """The weight of each row, whether or not weights were given."""
@@ -58,7 +50,7 @@ class Sample:
 
     @cached_property
     def heaviest(self) -> float:
-        return 1.0 if self.weights is None else self.weights.max()
+        return self.masses.max()
 
     @cached_property
     def mean(self) -> Floats:
@@ -69,13 +61,8 @@ class Sample:
         return self.Y.min(), self.Y.max()
 
     @cached_property
-    def responses(self) -> tuple[Integers, Floats]:
-        """The column of each row's largest response, and the sum of them all."""
-        return self.Y.argmax(axis=1), self.Y.sum(axis=1)
-
-    @cached_property
     def listed_responses(self) -> tuple[Floats, Integers]:
-        """Y as `add_listed` takes it: each row's value and class if it has one class, or else all of Y."""
+        """Y as `add_tiled` takes it: each row's value and class if it has one class, or else all of Y."""
         if self.Y.shape[1] > 1 and np.count_nonzero(self.Y, axis=1).max() == 1:
             return self.Y.sum(axis=1)[None], np.abs(self.Y).argmax(axis=1)
         return np.ascontiguousarray(self.Y.T), np.empty(0, dtype=np.int64)
@@ -83,10 +70,6 @@ class Sample:
     @cached_property
     def merged(self) -> "MergedSample":
         return _merged(self)
-
-    @cached_property
-    def _unweighted(self) -> bool:
-        return bool((self.masses == 1).all())
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -104,14 +87,14 @@ class MergedSample(Sample):
         """How many independent observations there are."""
         return (self.masses / self.left_out).sum() if self.groups is None else self.groups.max() + 1
 
-    def at(self, rows: NDArray[Any]) -> "MergedSample":
-        """The rows that a mask or indices pick, without their groups."""
+    def at(self, rows: Mask) -> "MergedSample":
+        """The rows that a mask picks, without their groups."""
         X, Y, weights = self.X[rows], self.Y[rows], self.masses[rows]
         return MergedSample(X, Y, weights, left_out=self.left_out[rows])
 
 
 def _merged(sample: Sample) -> MergedSample:
-    order = _canonical_order(sample.X, sample.Y, sample.weights)
+    order = _canonical_order(sample.X, sample.Y, sample.masses)
     if (groups := sample.groups) is not None:
         order = order[np.argsort(groups[order], kind="stable")]
     X, Y = sample.X.T.take(order, axis=1).T, sample.Y.T.take(order, axis=1).T
@@ -135,17 +118,14 @@ def _merged(sample: Sample) -> MergedSample:
     return MergedSample(X, Y, totals, groups=groups, left_out=left_out)
 
 
-def _changes(rows: Floats) -> NDArray[np.bool_]:
+def _changes(rows: Floats) -> Mask:
     """Whether each row differs from the one before."""
     return np.append(True, (rows[1:] != rows[:-1]).any(axis=1))
 
 
-def _canonical_order(X: Floats, Y: Floats, weights: Floats | None) -> Integers:
+def _canonical_order(X: Floats, Y: Floats, weights: Floats) -> Integers:
     """Sort by the features, taken in an order that their own order, units and offsets do not affect."""
-    if X.shape[1] == 1:
-        return _sorting([X[:, 0]], Y)
-    shares = np.full(len(X), 1 / len(X)) if weights is None else weights / weights.sum()
-    unit = np.ptp(Y) or 1
+    shares, unit = weights / weights.sum(), np.ptp(Y) or 1
 
     def signature(x: Floats) -> tuple[float, float]:
         z = (x - x.min()) / (np.ptp(x) or 1)
@@ -153,13 +133,7 @@ def _canonical_order(X: Floats, Y: Floats, weights: Floats | None) -> Integers:
         z /= np.sqrt(shares @ (z * z)) or 1
         return round(float(np.square((shares * z) @ Y / unit).sum()), 12), float(shares @ np.abs(z))
 
-    return _sorting(sorted(X.T, key=signature), Y)
-
-
-def _sorting(columns: list[Floats], Y: Floats) -> Integers:
-    order = np.argsort(columns[-1])
-    return (
-        order
-        if np.diff(np.sort(columns[-1])).all()
-        else np.lexsort([Y @ np.arange(1, Y.shape[1] + 1), *columns])
-    )
+    columns = sorted(X.T, key=signature) if X.shape[1] > 1 else list(X.T)
+    if np.diff(np.sort(columns[-1])).all():
+        return np.argsort(columns[-1])
+    return np.lexsort([Y @ np.arange(1, Y.shape[1] + 1), *columns])

@@ -2,26 +2,36 @@
 
 import math
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from scipy.spatial.distance import cdist
 
-from fastrates.arrays import Floats
+from fastrates.arrays import Floats, Integers
 from fastrates.smoothing.neighbours import NeighbourSearch
-from fastrates.smoothing.sample import MergedSample
-from fastrates.smoothing.window import Integers
+from fastrates.smoothing.sample import Sample
+from fastrates.smoothing.window import Scales, Window
 
 SKETCH_ROWS = 2048
 RANKS = np.unique(np.geomspace(1, SKETCH_ROWS, 50).astype(np.int64))
 
 
 class ScaledSample:
-    """An infinite scale ignores its feature. `rows` is the sample in a random order."""
+    """A sample without the features whose scale is infinite, and its distances in the shape of a window.
 
-    def __init__(self, sample: MergedSample, rows: Integers, scales: tuple[float, ...], cubes: bool) -> None:
-        self.features = np.flatnonzero(np.isfinite(scales))
-        self.X, self.scales = sample.chunk(self.features)[0], np.array(scales)[self.features]
-        self._sketch, self._cubes = rows[:SKETCH_ROWS], cubes
+    `chunk` is what `window_sums` takes. Only `radius` needs `rows`, the sample in a random order.
+    """
+
+    def __init__(self, sample: Sample, scales: Scales, window: Window, rows: Any = None) -> None:
+        self.features, self._rows, self._cubes = (
+            np.flatnonzero(np.isfinite(scales)),
+            rows,
+            not window.spherical,
+        )
+        self.X = sample.X if len(self.features) == len(scales) else sample.X.T[self.features].T
+        self.scales = np.array(scales)[self.features]
+        unweighted = sample.weights is None or (sample.weights == 1).all()
+        self.chunk = (self.X, sample.Y) if unweighted else (self.X, sample.Y, sample.masses)
 
     @cached_property
     def neighbours(self) -> NeighbourSearch:
@@ -36,8 +46,8 @@ class ScaledSample:
 
     @cached_property
     def _radii(self) -> list[tuple[Floats, Floats]]:
-        n, size = len(self.X), len(self._sketch)
-        sketch = NeighbourSearch(self.X[self._sketch], self.scales).points
+        sketch = NeighbourSearch(self.X[self._rows[:SKETCH_ROWS]], self.scales).points
+        n, size = len(self.X), len(sketch)
         ranks = np.append(RANKS[(size - 1 > RANKS) & ((RANKS >= 4) | (size == n))], size - 1)
         distances = cdist(sketch[:33], sketch, "chebyshev" if self._cubes else "euclidean")
         distances = np.sort(np.sort(distances)[:, ranks], axis=0)
@@ -51,7 +61,7 @@ class ScaledSample:
         return tables
 
 
-def spreads(sample: MergedSample, rows: Integers) -> tuple[Floats, Floats]:
+def spreads(sample: Sample, rows: Integers) -> tuple[Floats, Floats]:
     """Each feature's standard deviation on the `rows`, which is infinite for a constant one, and its range.
 
     Far gaps are closed up, so that neither an outlier nor the distance between clusters hides their scale.

@@ -18,6 +18,7 @@ from fastrates.smoothing.outliers import without_outliers
 from fastrates.smoothing.relevance import PILOT_NEIGHBORS, octaves_to_narrow
 from fastrates.smoothing.sample import MergedSample, Sample
 from fastrates.smoothing.smoother import FitSettings
+from fastrates.smoothing.window import Scales
 
 # The margins, in standard errors.
 NARROWER, MORE_FEATURES, HIGHER_DEGREE, LEARNED_SCALES, OTHER_SCALE = 0.3, 1.25, 0.85, 1.0, 1.5
@@ -94,7 +95,7 @@ class _Search:
             NeighbourSearch(sample.X, width).points.round() * width, sample.Y, sample.weights
         ).merged
 
-    def _best_average(self, scales: tuple[float, ...]) -> Candidate:
+    def _best_average(self, scales: Scales) -> Candidate:
         """Degree 0, on a ladder of windows from the flat one down."""
         flat = self._candidate(scales, 0, self.contest.flat)
         top = min(self.n, MOST_NEIGHBORS) if self.contest.is_listed(flat.d) else self.n
@@ -184,7 +185,7 @@ class _Search:
                 holder = challenger
         return holder
 
-    def _candidate(self, scales: tuple[float, ...], degree: int, octave: float) -> Candidate:
+    def _candidate(self, scales: Scales, degree: int, octave: float) -> Candidate:
         """With lists of nearest rows, all windows hold the same number. Otherwise only thin ones widen."""
         candidate = Candidate(scales, degree, min(octave, self.contest.flat))
         if self.contest.is_listed(candidate.d):

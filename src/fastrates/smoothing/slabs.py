@@ -9,9 +9,9 @@ from functools import cached_property
 
 import numpy as np
 
-from fastrates.arrays import Floats
+from fastrates.arrays import Floats, Integers
 from fastrates.smoothing.sums import CUTS
-from fastrates.smoothing.window import Integers, Window
+from fastrates.smoothing.window import Chunk, Window
 
 LEAST_ROWS = 1 << 15
 MOST_QUERIES = 32
@@ -20,12 +20,10 @@ MOST_SHARE = 0.3
 
 @dataclass(frozen=True)
 class Slabs:
-    """`chunk` is (X, Y) or (X, Y, weights)."""
-
     window: Window
-    chunk: tuple[Floats, ...]
+    chunk: Chunk
 
-    def near(self, queries: Floats) -> list[tuple[Floats, ...]]:
+    def near(self, queries: Floats) -> list[Chunk]:
         """Disjoint chunks that hold every row with any weight at one of the queries."""
         if len(self.chunk[0]) < LEAST_ROWS or len(queries) > MOST_QUERIES:
             return [self.chunk]
@@ -56,6 +54,6 @@ class Slabs:
         return axis, columns[axis]
 
     @cached_property
-    def _sorted(self) -> tuple[Floats, ...]:
+    def _sorted(self) -> Chunk:
         order = np.argsort(self.chunk[0][:, self._sketch[0]])
         return tuple(part.T.take(order, axis=-1).T for part in self.chunk)

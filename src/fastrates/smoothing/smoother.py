@@ -16,22 +16,22 @@ from numbers import Integral
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from fastrates.arrays import Floats
+from fastrates.arrays import Floats, Integers, Mask
 from fastrates.smoothing.blocks import BLOCK_FLOATS, map_blocks
-from fastrates.smoothing.neighbours import NearestRows, NeighbourSearch
+from fastrates.smoothing.neighbours import NearestRows
 from fastrates.smoothing.sample import Sample
+from fastrates.smoothing.scales import ScaledSample
 from fastrates.smoothing.slabs import Slabs
 from fastrates.smoothing.solve import EMPTY, AnyGuard, local_fit, local_polynomials
 from fastrates.smoothing.sums import squared_kernel_sums, window_sums
-from fastrates.smoothing.tiles import ListedWindows, add_listed
+from fastrates.smoothing.tiles import add_tiled, kernel_shape, tile_products
 from fastrates.smoothing.window import (
     MAX_COEFFICIENTS,
     MAX_DEGREE,
-    Integers,
     Kernel,
     KernelForm,
+    Scales,
     Window,
     product_places,
     sums_length,
@@ -59,7 +59,7 @@ GAUSSIAN_REACH = 12.0
 class FitSettings:
     """All that decides a fit: the parameters of `LocalPolynomialRegressor`, with none left to choose."""
 
-    bandwidth: tuple[float, ...]
+    bandwidth: Scales
     degree: int = 1
     kernel: Kernel = "epanechnikov"
     kernel_form: KernelForm = "product"
@@ -75,20 +75,10 @@ class FitSettings:
             )
 
     @cached_property
-    def features(self) -> Integers:
-        """The features in use. One with an infinite bandwidth is ignored."""
-        return np.flatnonzero(np.array(self.bandwidth) != math.inf)
-
-    @cached_property
     def window(self) -> Window:
         """The window in the features that are not ignored."""
         finite = tuple(h for h in self.bandwidth if h != math.inf) or self.bandwidth
         return Window(finite, self.degree, self.kernel, self.kernel_form)
-
-    @property
-    def cubes(self) -> bool:
-        """Whether a window is a cube, so that distances are the largest over the features."""
-        return not self.window.spherical
 
 
 class _Queries(NamedTuple):
@@ -112,19 +102,17 @@ def is_small(sample: Sample) -> bool:
 class Smoother:
     """The fits, slopes and standard errors of a sample under some settings. Queries have the shape (m, d).
 
-    Smoothers whose bandwidths are multiples of one another can share a search for neighbours. `shared` is a
-    function that gives the search, and this bandwidth in its units.
+    Smoothers whose bandwidths are multiples of one another can share a `scaled` sample, and so its search for
+    neighbours. `unit` is then this bandwidth in its scales.
     """
 
     def __init__(
-        self,
-        sample: Sample,
-        tuning: FitSettings,
-        shared: tuple[Callable[[], NeighbourSearch], float] | None = None,
+        self, sample: Sample, tuning: FitSettings, scaled: ScaledSample | None = None, unit: float = 1.0
     ) -> None:
         self.sample = sample.merged if tuning.neighbors > 1 else sample
         self.tuning, self.window, self.responses = tuning, tuning.window, sample.Y.shape[1]
-        self._shared, self._unit = shared, shared[1] if shared else 1.0
+        self._scaled, self._unit = scaled or ScaledSample(self.sample, tuning.bandwidth, self.window), unit
+        self.features, self._slabs = self._scaled.features, Slabs(self.window, self._scaled.chunk)
         self._length = sums_length(self.window.d, self.window.degree, self.responses)
         self._list_length = tuning.neighbors + SPARE_ROWS
         # In a large sample, few queries at a time have a list of rows.
@@ -134,19 +122,20 @@ class Smoother:
         """The fit of each response at each query, of shape (m, responses)."""
         return self._in_blocks(lambda block: self._fit(block)[0], queries, threads)
 
-    def guarded(self, queries: Floats) -> tuple[Floats, NDArray[np.bool_]]:
+    def guarded(self, queries: Floats) -> tuple[Floats, Mask]:
         """The same in one block, with whether the guard changed each fit."""
         return self._fit(self._prepared(queries))
 
     def left_out(self, rows: Integers, near: NearestRows | None = None, threads: int = 1) -> Floats:
         """The fit at each of the merged `rows`, without it and its group. `near` may hold their nearest."""
-        if (groups := self.sample.merged.groups) is not None:
-            fits, folds = np.empty((len(rows), self.responses)), groups % FOLDS
+        merged = self.sample.merged
+        if merged.groups is not None:
+            fits, folds = np.empty((len(rows), self.responses)), merged.groups % FOLDS
             for fold in np.unique(folds[rows]):
-                others, held = self.sample.merged.at(folds != fold), folds[rows] == fold
-                fits[held] = Smoother(others, self.tuning).values(self.sample.merged.X[rows[held]], threads)
+                others, held = merged.at(folds != fold), folds[rows] == fold
+                fits[held] = Smoother(others, self.tuning).values(merged.X[rows[held]], threads)
             return fits
-        queries = _Queries(self._slabs.chunk[0][rows], rows, self.sample.merged.left_out[rows])
+        queries = _Queries(self._scaled.X[rows], rows, merged.left_out[rows])
 
         def fit(block: Integers | slice) -> Floats:
             return self._fit(queries.at(block), near and near.at(block))[0]
@@ -164,7 +153,7 @@ class Smoother:
             return planar._polynomials(planar._sums(block))[0][:, :, 1 : 1 + self.window.d]
 
         gradients = np.zeros((len(queries), self.responses, queries.shape[1]))
-        gradients[:, :, self.tuning.features] = (
+        gradients[:, :, self.features] = (
             planar._in_blocks(linear_terms, queries, threads) / self.window.bandwidth
         )
         if (narrow := self._steps >= 0.99 * np.array(self.tuning.bandwidth)).any():
@@ -176,34 +165,34 @@ class Smoother:
 
         The terms ℓ·e of one group are added up before they are squared.
         """
-        if self.sample.merged is not self.sample:
+        sample, n, window = self.sample.merged, len(self.sample.X), self.window
+        if sample is not self.sample:
             return self._on_merged.standard_errors(queries, threads)
-        n, window = len(self.sample.X), self.window
         if n == 1:
             return np.full(len(queries), np.nan)
         residuals, unit = self._residuals
-        if self.sample.groups is not None:
+        if sample.groups is not None:
             # A fit is linear in Y, so a group's sum is the fit to its residuals, with zeros elsewhere.
-            clusters = self.sample.groups % MOST_CLUSTERS
+            clusters = sample.groups % MOST_CLUSTERS
             by_cluster = residuals[:, None] * (clusters[:, None] == np.arange(clusters.max() + 1))
-            fits = Smoother(replace(self.sample, Y=by_cluster), self.tuning).values(queries, threads)
+            fits = Smoother(replace(sample, Y=by_cluster), self.tuning).values(queries, threads)
             return unit * np.linalg.norm(fits, axis=1)
-        noise = residuals**2 * self.sample.masses * self.sample.merged.left_out
+        noise = residuals**2 * sample.masses * sample.left_out
         places = product_places(window.d, window.degree)
-        swept = n * len(queries) > FEW_PAIRS and not is_small(self.sample)
+        swept = n * len(queries) > FEW_PAIRS and not is_small(sample)
 
         def errors(block: _Queries) -> Floats:
             # With no sums from the engine, every window counts as faint, and so is listed.
             sums, spread = np.zeros((2, len(block.points), self._length))
             if swept:
-                sums = window_sums(window, block.points, [self._slabs.chunk])
-                spread = squared_kernel_sums(window, block.points, (*self._slabs.chunk[:2], noise))
-            for thin, near in self._thin(block, sums[:, 0], CANCELLATION * self.sample.heaviest):
+                sums = window_sums(window, block.points, [self._scaled.chunk])
+                spread = squared_kernel_sums(window, block.points, (*self._scaled.chunk[:2], noise))
+            for thin, near in self._thin(block, sums[:, 0], CANCELLATION * sample.heaviest):
                 sums[thin] = self._listed(block.at(thin), near)
                 spread[thin] = self._listed(block.at(thin), near, noise)
             a = self._polynomials(sums)[1]
             variances = sum(a[:, i] * np.vecdot(spread[:, row], a) for i, row in enumerate(places))
-            of_mean = noise.sum() / self.sample.masses.sum() ** 2
+            of_mean = noise.sum() / sample.masses.sum() ** 2
             return unit * np.sqrt(np.where(sums[:, 0] > EMPTY, variances, of_mean).clip(0))
 
         return self._in_blocks(errors, queries, threads)
@@ -240,11 +229,11 @@ class Smoother:
 
     def _prepared(self, queries: Floats) -> _Queries:
         """Drop the ignored features. The guard "taper" also moves far queries toward the sample."""
-        used = queries[:, self.tuning.features] if self.window.d < queries.shape[1] else queries
+        used = queries.T[self.features].T
         points = used.clip(*self._box) if self.tuning.guard == "taper" else used
         return _Queries(points, np.full(len(used), -1), np.zeros(len(used)))
 
-    def _fit(self, queries: _Queries, near: NearestRows | None = None) -> tuple[Floats, NDArray[np.bool_]]:
+    def _fit(self, queries: _Queries, near: NearestRows | None = None) -> tuple[Floats, Mask]:
         sample, sums = self.sample, self._sums(queries, near)
         return local_fit(self.window, sums, sample.mean, len(sample.X), self.tuning.guard, sample.span)
 
@@ -293,7 +282,8 @@ class Smoother:
             yield group[thin], near.at(thin)
 
     def _nearest(self, queries: _Queries) -> NearestRows:
-        return self._search.nearest(self._search.scaled(queries.points), self._list_length)
+        search = self._scaled.neighbours
+        return search.nearest(search.scaled(queries.points), self._list_length)
 
     def _radii(self, queries: _Queries, near: NearestRows) -> Floats:
         """The radius of each window, in bandwidths. For the Gaussian, the distance where its weight is 1."""
@@ -317,15 +307,15 @@ class Smoother:
         """Sums over lists of rows. Any `noise` replaces the rows' weights, and squares the kernel."""
         radii, gaussian = self._radii(queries, near), self.window.kernel == "gaussian"
         reach = self._unit * (np.hypot(radii, GAUSSIAN_REACH) if gaussian else radii)
-        window = replace(self.window, bandwidth=(self._unit,) * self.window.d)
-        weights = self.sample.masses if noise is None else noise
-        sample = self._search.points, *self.sample.listed_responses, weights
-        points, sums = self._search.scaled(queries.points), np.zeros((len(radii), self._length))
-        for group, listed, runs in self._search.within(points, reach, near):
-            windows = ListedWindows(
-                listed, radii[group], queries.own[group], queries.left_out[group], noise is not None
-            )
-            add_listed(window, sample, windows, points[group], runs, group, sums)
+        (values, classes), d, search = self.sample.listed_responses, self.window.d, self._scaled.neighbours
+        products = tile_products(d, self.window.degree, 0 if len(classes) else len(values))
+        terms = kernel_shape(self.window), noise is not None, *products
+        sample = values, classes, self.sample.masses if noise is None else noise
+        points, sums = search.scaled(queries.points), np.zeros((len(radii), self._length))
+        for group, listed, (runs, ends) in search.within(points, reach, near):
+            lists = listed, radii[group], queries.own[group], queries.left_out[group]
+            windows = points[group], np.full(d, self._unit), runs, ends[:-1], ends[1:], group
+            add_tiled(*terms, *sample, *lists, search.points, *windows, sums)
         if self.tuning.neighbors == 1 and not gaussian:
             # A window that had to reach for its nearest row gives a weighted average.
             sums[np.ix_(radii > 1, np.delete(np.arange(self._length), self._constants))] = 0
@@ -340,18 +330,8 @@ class Smoother:
     @cached_property
     def _box(self) -> tuple[Floats, Floats]:
         """One bandwidth beyond the sample. Nothing in it shows how a polynomial fares further out."""
-        X = self._slabs.chunk[0]
+        X = self._scaled.X
         return X.min(axis=0) - self.window.bandwidth, X.max(axis=0) + self.window.bandwidth
-
-    @cached_property
-    def _slabs(self) -> Slabs:
-        return Slabs(self.window, self.sample.chunk(self.tuning.features))
-
-    @cached_property
-    def _search(self) -> NeighbourSearch:
-        if self._shared:
-            return self._shared[0]()
-        return NeighbourSearch(self._slabs.chunk[0], np.array(self.window.bandwidth), self.tuning.cubes)
 
     @cached_property
     def _on_merged(self) -> "Smoother":
@@ -371,7 +351,7 @@ class Smoother:
     def _steps(self) -> Floats:
         """The usual gap between the values of each feature, or 0 where no window can end within one."""
         steps = np.zeros(len(self.tuning.bandwidth))
-        for j in self.tuning.features if self.window.kernel != "gaussian" else ():
+        for j in self.features if self.window.kernel != "gaussian" else ():
             gaps = np.diff(np.unique(self.sample.X[:, j]))
             steps[j] = np.median(gaps) if len(gaps) else 0
         return steps
@@ -384,7 +364,6 @@ class Smoother:
     @cached_property
     def _residuals(self) -> tuple[Floats, float]:
         """Each merged row's leave-one-out residual, in a unit in which no square overflows, and that unit."""
-        sample = self.sample.merged
-        residuals = (sample.Y - self.left_out(np.arange(len(sample.X))))[:, 0]
+        residuals = (self.sample.Y - self.left_out(np.arange(len(self.sample.X))))[:, 0]
         unit = np.abs(residuals).max() or 1.0
         return residuals / unit, unit

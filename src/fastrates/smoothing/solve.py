@@ -16,11 +16,10 @@ from functools import cache
 from typing import Literal
 
 import numpy as np
-from numpy.typing import NDArray
 
-from fastrates.arrays import Floats
+from fastrates.arrays import Floats, Integers, Mask
 from fastrates.compiled import kernel, read_only
-from fastrates.smoothing.window import Integers, Window, monomials, product_places
+from fastrates.smoothing.window import Window, monomials, product_places, sums_length
 
 Guard = Literal["degree", "paper"]
 AnyGuard = Literal[Guard, "taper"]
@@ -40,7 +39,7 @@ def local_fit(
     n: int,
     guard: AnyGuard = "degree",
     span: tuple[float, float] = UNBOUNDED,
-) -> tuple[Floats, NDArray[np.bool_]]:
+) -> tuple[Floats, Mask]:
     """Solve the local least-squares problem at each query.
 
     Parameters
@@ -74,9 +73,9 @@ def local_fit(
     >>> local_fit(window, sums, mean=1.0, n=11)
     (array([0.5, 1. ]), array([False,  True]))
     """
-    values, fell_back, _ = _solved(window, sums, np.array(mean, dtype=np.float64, ndmin=1), guard, span, 0)
+    values, fell_back, _ = _solved(window, sums, np.atleast_1d(mean), guard, span, 0)
     if guard == "paper":
-        pairs = _layout(window.d, window.degree)[0]
+        pairs = product_places(window.d, window.degree)
         blocks = np.array_split(sums, 1 + (len(sums) * pairs.size >> 22))
         smallest = np.concatenate([np.linalg.eigvalsh(block[:, pairs])[:, 0] for block in blocks])
         fell_back = smallest * math.log(n) <= n * math.prod(window.bandwidth) * window.integral
@@ -109,18 +108,15 @@ def fit_range(span: tuple[float, float]) -> tuple[float, float]:
 
 def _solved(
     window: Window, sums: Floats, means: Floats, guard: AnyGuard, span: tuple[float, float], polynomials: int
-) -> tuple[Floats, NDArray[np.bool_], Floats]:
+) -> tuple[Floats, Mask, Floats]:
     pairs, degrees, limits = _layout(window.d, window.degree)
-    if sums.ndim != 2 or sums.shape[1] != pairs[-1, -1] + 1 + len(means) * len(pairs):
+    if sums.shape[1:] != (sums_length(window.d, window.degree, len(means)),):
         raise ValueError(f"sums of shape {sums.shape} do not belong to {window}")
     if guard == "paper":
-        limits, span = np.full_like(limits, np.inf), UNBOUNDED
-    elif guard not in ("degree", "taper"):
-        raise ValueError(f"guard must be 'degree', 'taper' or 'paper', got {guard!r}")
-    low, high = fit_range(span)
-    values, fell_back = np.empty((len(sums), len(means))), np.empty(len(sums), dtype=np.bool_)
-    coefficients = np.zeros((polynomials, len(means) + 1, len(pairs)))
-    _solve(sums, pairs, degrees, limits, guard == "taper", low, high, means, values, fell_back, coefficients)
+        limits, span = limits + np.inf, UNBOUNDED
+    values, fell_back = np.full((len(sums), len(means)), means, np.float64), np.ones(len(sums), np.bool_)
+    coefficients = np.zeros((polynomials, len(means) + 1, len(degrees)))
+    _solve(sums, pairs, degrees, limits, guard == "taper", *fit_range(span), values, fell_back, coefficients)
     return values, fell_back, coefficients
 
 
@@ -135,8 +131,7 @@ def _layout(d: int, degree: int) -> tuple[Integers, Integers, Floats]:
 
 
 @kernel(
-    signature=f"void({read_only(2, 'A')}, i8[:, ::1], i8[:], f8[:], b1, f8, f8, f8[:], f8[:, ::1], b1[:], "
-    "f8[:, :, ::1])"
+    f"void({read_only(2, 'A')}, i8[:, ::1], i8[::1], f8[::1], b1, f8, f8, f8[:, ::1], b1[::1], f8[:, :, ::1])"
 )
 def _solve(
     sums: Floats,
@@ -146,31 +141,28 @@ def _solve(
     taper: bool,
     low: float,
     high: float,
-    means: Floats,
     values: Floats,
-    fell_back: NDArray[np.bool_],
+    fell_back: Mask,
     coefficients: Floats,
 ) -> None:
-    p, responses = len(pairs), len(means)
+    """Overwrite the outputs of every window that is not empty."""
+    p, responses = len(pairs), values.shape[1]
     first = pairs[-1, -1] + 1
-    lower, scaled, inverse, z = np.empty((p, p)), np.empty(p), np.empty(p), np.empty(p)
-    t, fit = np.empty((responses, p)), np.empty(responses)
-    shares = np.empty(degrees[-1] + 1)  # how much of each degree's terms the answer holds
+    lower, scaled, inverse = np.empty((p, p)), np.empty(p), np.empty(p)
+    t, fit = np.ones((responses + 1, p)), np.empty(responses)
+    z = t[-1]  # e₀ is solved for as one more T
+    shares = np.ones(len(limits))  # how much of each degree's terms the answer holds
     for q in range(len(sums)):
         total = sums[q, 0]
-        fell_back[q] = not total > EMPTY
-        if fell_back[q]:
-            for r in range(responses):
-                values[q, r] = means[r]
+        if not total > EMPTY:
             continue
-        inflation = shares[0] = 1.0
-        z[0], inverse[0] = 1.0, 1 / total
+        fell_back[q], inverse[0], inflation = False, 1 / total, 0.0
         for r in range(responses):
             t[r, 0] = sums[q, first + r * p]
-            values[q, r] = fit[r] = t[r, 0] / total
+            values[q, r], fit[r] = t[r, 0] / total, 0.0
         for k in range(1, p):
             pivot = square = sums[q, pairs[k, k]]
-            residual = 0.0
+            residual, degree = 0.0, degrees[k]
             for j in range(k):
                 entry = sums[q, pairs[k, j]]
                 for i in range(j):
@@ -188,34 +180,29 @@ def _solve(
                     entry -= lower[k, j] * t[r, j]
                 t[r, k] = entry
                 fit[r] += residual * entry * inverse[k]
-            degree = degrees[k]
             if k < p - 1 and degrees[k + 1] == degree:
                 continue
+
+            # A degree is complete, and `fit` holds the terms that the answer has not taken in yet.
             if taper:
-                excess = (inflation - 1) / (limits[degree] - limits[degree - 1])
+                excess, inflation = inflation / (limits[degree] - limits[degree - 1]), 0.0
                 fell_back[q] |= not excess <= 1
                 shares[degree] = 1.0 if excess <= 1 else 1 / math.sqrt(excess) if excess < math.inf else 0.0
-                inflation = 1.0
-                for r in range(responses):
-                    if shares[degree]:
-                        values[q, r] += shares[degree] * (fit[r] - t[r, 0] / total)
-                    fit[r] = t[r, 0] / total
-                    if k == p - 1:
-                        values[q, r] = min(max(values[q, r], low), high)
             else:
-                fell_back[q], shares[degree] = not inflation <= limits[degree], 0.0
+                fell_back[q] = not 1 + inflation <= limits[degree]
                 for r in range(responses):
-                    fell_back[q] |= not low <= fit[r] <= high
-                if not fell_back[q]:
-                    for r in range(responses):
-                        values[q, r] = fit[r]
-                    for j in range(degree + 1):
-                        shares[j] = 1.0
+                    fell_back[q] |= not low <= values[q, r] + fit[r] <= high
+                shares[degree] = not fell_back[q]
+                if fell_back[q]:
+                    continue
+                for j in range(degree):
+                    shares[j] = 1.0
+            for r in range(responses):
+                value = values[q, r] + (shares[degree] * fit[r] if shares[degree] else 0.0)
+                values[q, r], fit[r] = min(max(value, low), high) if k == p - 1 else value, 0.0
         for r in range(responses + 1 if len(coefficients) else 0):
             for k in range(p - 1, -1, -1):
                 if shares[degrees[k]]:
-                    coefficients[q, r, k] += (
-                        shares[degrees[k]] * inverse[k] * (t[r, k] if r < responses else z[k])
-                    )
+                    coefficients[q, r, k] += shares[degrees[k]] * inverse[k] * t[r, k]
                     for j in range(k):
                         coefficients[q, r, j] -= lower[k, j] * coefficients[q, r, k]

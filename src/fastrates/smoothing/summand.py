@@ -1,17 +1,16 @@
 """What is summed, and over which windows."""
 
-from typing import Any, NamedTuple, TypeAlias
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
 
-from fastrates.arrays import Floats
-from fastrates.smoothing.window import Integers, Kernel, monomials, sums_length
+from fastrates.arrays import Floats, Integers
+from fastrates.smoothing.window import Kernel, sums_length
 
-Exponent: TypeAlias = tuple[int, ...]
-Piece: TypeAlias = list[Floats]
-"""A chunk as C-ordered blocks with a column for each point: coordinates, responses, and weights if any."""
-Pieces: TypeAlias = list[Piece]
+Pieces: TypeAlias = list[list[Floats]]
+"""A batch of points, chunk by chunk. A chunk has a column for each point, and rows for the coordinates, the
+responses and any weights. It comes in one or more C-ordered blocks, of which the first has all coordinates.
+"""
 
 
 class Summand(NamedTuple):
@@ -43,37 +42,29 @@ class QueryWindows(NamedTuple):
     bandwidth: Floats
     cut: float
     queries: Floats
+    """In Fortran order, as NumPy reduces contiguous columns far faster."""
     rows: Integers
     """Where the sums of each query go."""
     transforms: bool = True
     """Whether a fast transform may be tried."""
 
-    def at(self, chosen: NDArray[Any]) -> "QueryWindows":
-        """The windows that a mask or a list of indices picks."""
-        return self._replace(queries=self.queries[chosen], rows=self.rows[chosen])
+    def at(self, indices: Integers) -> "QueryWindows":
+        return self._replace(queries=self.queries.T.take(indices, axis=1).T, rows=self.rows.take(indices))
 
     @property
     def reach(self) -> Floats:
         return self.cut * self.bandwidth
 
     @property
-    def limits(self) -> tuple[Floats, Floats]:
-        """The least and greatest coordinates of the queries. NumPy reduces contiguous columns far faster."""
-        columns = np.asfortranarray(self.queries)
-        return columns.min(axis=0), columns.max(axis=0)
-
-    @property
     def spread(self) -> Floats:
         """The extent of the queries, in units of the reach."""
-        first, last = self.limits
-        return (last - first) / self.reach
-
-
-def sum_exponents(summand: Summand) -> list[list[Exponent]]:
-    """The exponents in a row of sums: those of the weights, then those of each response."""
-    degrees = [2 * summand.degree] + [summand.degree] * summand.responses
-    return [[tuple(a) for a in monomials(summand.d, degree).tolist()] for degree in degrees]
+        return np.ptp(self.queries, axis=0) / self.reach
 
 
 def batch_size(batch: Pieces) -> int:
     return sum(piece[0].shape[1] for piece in batch)
+
+
+def joined(batch: Pieces) -> Floats:
+    """A copy of the batch in one block."""
+    return np.block([list(blocks) for blocks in zip(*batch, strict=True)])

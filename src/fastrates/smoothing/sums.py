@@ -14,7 +14,7 @@ import numpy as np
 from fastrates.arrays import Floats
 from fastrates.smoothing.summand import Pieces, QueryWindows, Summand, batch_size
 from fastrates.smoothing.sweep import add_batches
-from fastrates.smoothing.window import BATCH_ROWS, Window, monomials, sums_length
+from fastrates.smoothing.window import BATCH_ROWS, Chunk, Window, monomials, sums_length
 
 CUTS = {"epanechnikov": 1 + 1e-9, "uniform": 1 + 1e-9, "gaussian": 38.0}
 """Beyond so many bandwidths, a weight is zero or underflows."""
@@ -24,9 +24,7 @@ CUTS = {"epanechnikov": 1 + 1e-9, "uniform": 1 + 1e-9, "gaussian": 38.0}
 np.empty(30 << 20, dtype=np.uint8)
 
 
-def window_sums(
-    window: Window, queries: Floats, chunks: Iterable[tuple[Floats, ...]], squared: bool = False
-) -> Floats:
+def window_sums(window: Window, queries: Floats, chunks: Iterable[Chunk], squared: bool = False) -> Floats:
     """One row of sums for each query. Sums over disjoint sets of chunks add.
 
     Parameters
@@ -46,7 +44,7 @@ def window_sums(
     ndarray of shape (m, sums_length(d, degree, responses))
         Σ K(u)·u^a up to twice the degree, then Σ K(u)·u^a·y up to the degree for each response.
     """
-    queries = np.asarray(queries, dtype=np.float64)
+    queries = np.asarray(queries, dtype=np.float64, order="F")
     if queries.ndim != 2 or queries.shape[1] != window.d:
         raise ValueError(f"queries must have shape (m, {window.d}), got {queries.shape}")
     # A batch costs a little for every query, and more with the Gaussian, whose batches share no moments.
@@ -67,7 +65,7 @@ def window_sums(
     return sums
 
 
-def squared_kernel_sums(window: Window, queries: Floats, chunk: tuple[Floats, ...]) -> Floats:
+def squared_kernel_sums(window: Window, queries: Floats, chunk: Chunk) -> Floats:
     """Sums whose moments are Σ K(u)²·u^a·weight, as standard errors need. Ignore those of the responses."""
     if window.kernel != "gaussian":
         return window_sums(window, queries, [chunk], squared=window.kernel == "epanechnikov")
@@ -90,10 +88,10 @@ def _add_gaussian(windows: QueryWindows, batches: Iterable[tuple[Pieces, bool]],
         add_batches(windows._replace(cut=cut), [(batch, False)], sums)
         if (faint := sums[:, 0] * 2**-53 < neglected).any():
             np.copyto(sums, earlier, where=faint[:, None])
-            add_batches(windows.at(faint)._replace(transforms=False), [(batch, False)], sums)
+            add_batches(windows.at(np.flatnonzero(faint))._replace(transforms=False), [(batch, False)], sums)
 
 
-def _batches(chunks: Iterable[tuple[Floats, ...]], most: int, d: int) -> Iterator[tuple[Pieces, bool]]:
+def _batches(chunks: Iterable[Chunk], most: int, d: int) -> Iterator[tuple[Pieces, bool]]:
     """Lists of chunks with about `BATCH_ROWS` points, each with whether more follow.
 
     A chunk of over `most` rows is cut up, so that what is sorted and scanned at once stays in the cache.

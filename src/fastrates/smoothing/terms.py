@@ -10,13 +10,19 @@ In one dimension the Gaussian kernel does the same: K(v + δ) = K(δ)·K(v)·e^(
 and e^(−vδ) is its power series, which is exact to rounding for |vδ| ≤ 1.
 """
 
-from functools import cache, reduce
-from itertools import pairwise
+from collections.abc import Callable
+from functools import cache, partial, reduce
 from operator import add, mul, sub
+from typing import TypeAlias
 
-from fastrates.smoothing.lanes import LaneFormula, Lanes, PlacedTerms, RowLoader
-from fastrates.smoothing.summand import Exponent, Summand, sum_exponents
-from fastrates.smoothing.window import UNIT_BALL
+from fastrates.smoothing.lanes import WIDTH, Entries, Lanes, PlacedTerms, Summation, summation
+from fastrates.smoothing.summand import Summand
+from fastrates.smoothing.window import UNIT_BALL, monomials
+
+Exponent: TypeAlias = tuple[int, ...]
+Term: TypeAlias = tuple[int, Exponent]
+"""Which response a term carries, from 1 up or 0 for none, and its exponent."""
+Moments: TypeAlias = Callable[[Exponent], Lanes]
 
 SERIES_DEGREE = 18
 ACCUMULATORS = 24
@@ -25,16 +31,42 @@ WEIGHTLESS = 1e4
 
 
 @cache
-def moment_exponents(summand: Summand) -> list[list[Exponent]]:
-    """The moments that a bin needs: the exponents of the sums, raised by those in the kernel."""
+def point_summation(summand: Summand) -> Summation:
+    """Sums K(u)·u^a and K(u)·u^a·Y over a table of points."""
+    # In many dimensions, most points of the bins that a window meets lie outside it.
+    sparse = summand.d > 5 and summand.degree > 0 and summand.kernel != "gaussian"
+    return summation(_point_terms, summand, [range(summand.length)], sparse=sparse)
+
+
+@cache
+def moment_summation(summand: Summand) -> Summation:
+    """Sums v^a and v^a·Y over a table of points, with the anchor of a bin as the query."""
+    # A few moments a pass keep their sums in registers. Reading a bin again costs little.
+    places = range(len(bin_moments(summand)))
+    return summation(_moment_terms, summand, [places[k : k + ACCUMULATORS] for k in places[::ACCUMULATORS]])
+
+
+@cache
+def bin_summation(summand: Summand, width: int = WIDTH) -> Summation:
+    """The sums of `point_summation`, from a table of bins. Runs of one bin are faster with a `width` of 1."""
+    return summation(_bin_terms, summand, [range(summand.length)], width)
+
+
+@cache
+def bin_moments(summand: Summand) -> list[Term]:
+    """The moments that a bin needs: the terms of the sums, raised by the powers in the kernel."""
+    terms = set(_summed_terms(summand))
     if summand.kernel == "gaussian":
-        return [[(a,) for a in range(len(part) + SERIES_DEGREE)] for part in sum_exponents(summand)]
-    parts = [set(part) for part in sum_exponents(summand)]
+        return sorted({(part, (a + step,)) for part, (a,) in terms for step in range(SERIES_DEGREE + 1)})
     for features in _kernel_factors(summand):
-        parts = [
-            part | {_raised(a, j, step) for a in part for j in features for step in (1, 2)} for part in parts
-        ]
-    return [sorted(part) for part in parts]
+        terms |= {(part, _raised(a, j, step)) for part, a in terms for j in features for step in (1, 2)}
+    return sorted(terms)
+
+
+def _summed_terms(summand: Summand) -> list[Term]:
+    """The terms in a row of sums."""
+    degrees = [2 * summand.degree] + [summand.degree] * summand.responses
+    return [(part, tuple(a)) for part, top in enumerate(degrees) for a in monomials(summand.d, top).tolist()]
 
 
 def _kernel_factors(summand: Summand) -> list[list[int]]:
@@ -43,137 +75,94 @@ def _kernel_factors(summand: Summand) -> list[list[int]]:
     return summand.power * ([features] if summand.spherical else [[j] for j in features])
 
 
-class _Terms(LaneFormula):
-    def _weight(self, row: RowLoader, live: Lanes, kernel: Lanes | float) -> Lanes:
-        """The kernel's value times the point's own weight."""
-        return live.select(
-            row(self.d + self.summand.responses) * kernel if self.summand.weighted else kernel, 0
-        )
-
-    def _powers(
-        self, row: RowLoader, u: list[Lanes], weight: Lanes, parts: list[list[Exponent]]
-    ) -> PlacedTerms:
-        """Each weight·u^a, as an earlier term times a coordinate or its square, which saves registers."""
-        # With squares, most terms are a factor of no other, and their product fuses with their addition.
-        # At a far point a square could overflow, and a weight of zero would not cancel it.
-        factors = {1: u, 2: [(x * x > WEIGHTLESS).select(WEIGHTLESS, x * x) for x in u]}
-
-        @cache
-        def term(part: int, a: Exponent) -> Lanes:
-            if not any(a):
-                return weight * row(self.d + part - 1) if part else weight
-            j = max(j for j in range(self.d) if a[j])
-            step = 2 if a[j] % 2 == 0 and self.summand.degree > 1 else 1
-            return term(part, _raised(a, j, -step)) * factors[step][j]
-
-        wanted = [(part, a) for part, exponents in enumerate(parts) for a in exponents]
-        return ((k, term(*wanted[k])) for k in sorted(range(len(wanted)), key=wanted.__getitem__))
+def _point_terms(summand: Summand, entries: Entries) -> PlacedTerms:
+    u, weight = _scaled(entries), entries.live.like(1)
+    squares = [x * x for x in u]
+    if summand.spherical:
+        squares = [reduce(add, squares)]
+    if summand.kernel == "gaussian":
+        weight = (squares[0] * -0.5).exp()
+    elif summand.kernel == "epanechnikov":
+        factors = [weight - square for square in squares] * summand.power
+        weight = reduce(mul, ((factor > 0).select(factor, 0) for factor in factors))
+    elif summand.spherical:
+        weight = (squares[0] > UNIT_BALL).select(0, weight)
+    else:
+        for offset, h in zip(entries.offsets, entries.bandwidth, strict=True):
+            weight = (abs(offset) > h).select(0, weight)
+    return _powers(summand, entries, u, weight, _summed_terms(summand))
 
 
-class PointTerms(_Terms):
-    """K(u)·u^a and K(u)·u^a·Y."""
-
-    @property
-    def sparse(self) -> bool:
-        """True in many dimensions, where most points of the bins that a window meets lie outside it."""
-        return self.d > 5 and self.summand.degree > 0 and self.summand.kernel != "gaussian"
-
-    def __call__(
-        self, row: RowLoader, offsets: list[Lanes], bandwidth: list[Lanes], live: Lanes
-    ) -> PlacedTerms:
-        kernel, spherical = self.summand.kernel, self.summand.spherical
-        u = _scaled(offsets, bandwidth)
-        squares = [x * x for x in u]
-        if spherical:
-            squares = [reduce(add, squares)]
-        weight = live.like(1)
-        if kernel == "gaussian":
-            weight = (squares[0] * -0.5).exp()
-        elif kernel == "epanechnikov":
-            factors = [weight - square for square in squares] * self.summand.power
-            weight = reduce(mul, ((factor > 0).select(factor, 0) for factor in factors))
-        elif not spherical:
-            for offset, h in zip(offsets, bandwidth, strict=True):
-                weight = (abs(offset) > h).select(0, weight)
-        else:
-            weight = (squares[0] > UNIT_BALL).select(0, weight)
-        return self._powers(row, u, self._weight(row, live, weight), sum_exponents(self.summand))
+def _moment_terms(summand: Summand, entries: Entries) -> PlacedTerms:
+    v = _scaled(entries)
+    weight = (v[0] * v[0] * -0.5).exp() if summand.kernel == "gaussian" else 1
+    return _powers(summand, entries, v, weight, bin_moments(summand))
 
 
-class MomentTerms(_Terms):
-    """v^a and v^a·Y, with the anchor of a bin as the query."""
+def _powers(
+    summand: Summand, entries: Entries, u: list[Lanes], kernel: Lanes | float, wanted: list[Term]
+) -> PlacedTerms:
+    """Each term times the kernel and the point's own weight.
 
-    @property
-    def passes(self) -> list[range]:
-        """A few moments a pass, so that their sums stay in registers. Reading a bin again costs little."""
-        count = sum(map(len, moment_exponents(self.summand)))
-        return [range(count)[k : k + ACCUMULATORS] for k in range(0, count, ACCUMULATORS)]
+    A term is an earlier one times a coordinate or its square, which saves registers.
+    """
+    d, row = summand.d, entries.row
+    weight = entries.live.select(row(d + summand.responses) * kernel if summand.weighted else kernel, 0)
+    # With squares, most terms are a factor of no other, and their product fuses with their addition.
+    # At a far point a square could overflow, and a weight of zero would not cancel it.
+    factors = {1: u, 2: [(x * x > WEIGHTLESS).select(WEIGHTLESS, x * x) for x in u]}
 
-    def __call__(
-        self, row: RowLoader, offsets: list[Lanes], bandwidth: list[Lanes], live: Lanes
-    ) -> PlacedTerms:
-        v = _scaled(offsets, bandwidth)
-        weight = self._weight(
-            row, live, (v[0] * v[0] * -0.5).exp() if self.summand.kernel == "gaussian" else 1
-        )
-        return self._powers(row, v, weight, moment_exponents(self.summand))
+    @cache
+    def term(part: int, a: Exponent) -> Lanes:
+        if not any(a):
+            return weight * row(d + part - 1) if part else weight
+        j = max(j for j in range(d) if a[j])
+        step = 2 if a[j] % 2 == 0 and summand.degree > 1 else 1
+        return term(part, _raised(a, j, -step)) * factors[step][j]
 
-
-class BinTerms(_Terms):
-    """The sums of `PointTerms` over a bin, from its moments."""
-
-    def __call__(
-        self, row: RowLoader, offsets: list[Lanes], bandwidth: list[Lanes], live: Lanes
-    ) -> PlacedTerms:
-        terms, first = [], self.d
-        for wanted, stored in zip(sum_exponents(self.summand), moment_exponents(self.summand), strict=True):
-            m = {a: row(first + k) for k, a in enumerate(stored)}
-            first += len(stored)
-            for j, delta in enumerate(_scaled(offsets, bandwidth)):
-                if self.summand.kernel == "gaussian":
-                    m = {a: _tilted(m, a[0], delta) for a in wanted}
-                m = _shifted(m, j, delta)
-                # A factor is applied once all its features are shifted, which leaves fewer moments to shift.
-                for features in _kernel_factors(self.summand):
-                    if features[-1] == j:
-                        m = _times_factor(m, features)
-            terms += [live.select(m[a], 0) for a in wanted]
-        return enumerate(terms)
+    return ((wanted.index(each), term(*each)) for each in sorted(wanted))
 
 
-class SingleBinTerms(BinTerms):
-    """`BinTerms` for runs of one bin, where wide vectors would only add loads."""
+def _bin_terms(summand: Summand, entries: Entries) -> PlacedTerms:
+    deltas = _scaled(entries)
 
-    width = 1
+    @cache
+    def sums_of(part: int) -> Moments:
+        moments: Moments = cache(lambda a: entries.row(summand.d + bin_moments(summand).index((part, a))))
+        for j, delta in enumerate(deltas):
+            if summand.kernel == "gaussian":
+                moments = cache(partial(_tilted, moments, delta))
+            moments = _shifted(moments, j, delta)
+            # A factor is applied once all its features are shifted, which leaves fewer moments to shift.
+            for features in _kernel_factors(summand):
+                if features[-1] == j:
+                    moments = cache(partial(_times_factor, moments, features))
+        return moments
+
+    return enumerate([entries.live.select(sums_of(part)(a), 0) for part, a in _summed_terms(summand)])
 
 
-def _shifted(moments: dict[Exponent, Lanes], j: int, delta: Lanes) -> dict[Exponent, Lanes]:
+def _shifted(moments: Moments, j: int, delta: Lanes) -> Moments:
     """The moments with v_j + δ in place of v_j. It expands the powers by Pascal's triangle."""
-    shifted: dict[Exponent, Lanes] = {}
-    for foot in (a for a in moments if a[j] == 0):
-        exponents = sorted(a for a in moments if _raised(a, j, -a[j]) == foot)
-        line = [moments[a] for a in exponents]
-        for done in range(len(line) - 1):
-            line[done + 1 :] = [high + delta * low for low, high in pairwise(line[done:])]
-        shifted.update(zip(exponents, line, strict=True))
-    return shifted
+
+    @cache
+    def shifted(a: Exponent, times: int) -> Lanes:
+        """With so many of the factors v_j replaced."""
+        return shifted(a, times - 1) + delta * shifted(_raised(a, j, -1), times - 1) if times else moments(a)
+
+    return lambda a: shifted(a, a[j])
 
 
-def _times_factor(moments: dict[Exponent, Lanes], features: list[int]) -> dict[Exponent, Lanes]:
-    """The moments with a further weight 1 − Σu², as far as those of higher order are known."""
-    raised = {a: [_raised(a, j, 2) for j in features] for a in moments}
-    return {
-        a: reduce(sub, (moments[b] for b in raised[a]), moments[a])
-        for a in moments
-        if moments.keys() >= set(raised[a])
-    }
+def _times_factor(moments: Moments, features: list[int], a: Exponent) -> Lanes:
+    """A moment with a further weight 1 − Σu²."""
+    return reduce(sub, (moments(_raised(a, j, 2)) for j in features), moments(a))
 
 
-def _tilted(moments: dict[Exponent, Lanes], a: int, delta: Lanes) -> Lanes:
+def _tilted(moments: Moments, delta: Lanes, a: Exponent) -> Lanes:
     """Σ K(v + δ)·v^a from the moments Σ K(v)·v^b, by Horner's rule."""
-    series = moments[(a + SERIES_DEGREE,)]
+    series = moments(_raised(a, 0, SERIES_DEGREE))
     for k in range(SERIES_DEGREE, 0, -1):
-        series = moments[(a + k - 1,)] + series * (delta * (-1 / k))
+        series = moments(_raised(a, 0, k - 1)) + series * (delta * (-1 / k))
     return series * (delta * delta * -0.5).exp()
 
 
@@ -181,6 +170,6 @@ def _raised(a: Exponent, j: int, step: int) -> Exponent:
     return (*a[:j], a[j] + step, *a[j + 1 :])
 
 
-def _scaled(offsets: list[Lanes], bandwidth: list[Lanes]) -> list[Lanes]:
+def _scaled(entries: Entries) -> list[Lanes]:
     # The reciprocal is rounded up, so that 1 − u² is not positive at a distance of exactly h.
-    return [offset * (h.like(1 + 2**-52) / h) for offset, h in zip(offsets, bandwidth, strict=True)]
+    return [x * (h.like(1 + 2**-52) / h) for x, h in zip(entries.offsets, entries.bandwidth, strict=True)]

@@ -8,18 +8,16 @@ keep those with any weight, and evaluate the basis on them. A window sum is then
 of the tile.
 """
 
-from collections.abc import Callable
 from functools import cache
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 
-from fastrates.arrays import Floats
+from fastrates.arrays import Floats, Integers
 from fastrates.compiled import inner_kernel, kernel, read_only
-from fastrates.smoothing.binning import Runs
-from fastrates.smoothing.lanes import ARGUMENTS, vector_exp
+from fastrates.smoothing.lanes import ARGUMENTS, Summation, vector_exp
 from fastrates.smoothing.summand import Summand
-from fastrates.smoothing.window import UNIT_BALL, Integers, Window, product_places
+from fastrates.smoothing.window import UNIT_BALL, Window, product_places
 
 TILE = 128
 """How many points are weighed at once. They join those kept before, so a tile has room for twice as many."""
@@ -31,78 +29,35 @@ _SHAPE = "Tuple((b1, b1, b1, f8))"
 _INDICES = read_only(1, dtype="i8")
 
 
-class ListedWindows(NamedTuple):
-    """Windows that each have a radius of their own, and may leave out one row.
-
-    The kernel is K(u/radius). The Gaussian instead keeps its width, and is scaled to be 1 at that distance.
-    """
-
-    listed: Integers
-    """The rows of the sample that the runs refer to."""
-    radii: Floats
-    own: Integers
-    """For each query, the row to leave out, or −1."""
-    left_out: Floats
-    """How much of that row's weight to take off."""
-    squared: bool = False
-    """Whether to square the kernel."""
-
-
 def kernel_shape(window: Window | Summand) -> KernelShape:
     """Describe a kernel to the loops. As a global, `UNIT_BALL` would stay frozen in Numba's cache."""
     gaussian = window.kernel == "gaussian"
     return window.kernel == "epanechnikov", gaussian, window.spherical, np.inf if gaussian else UNIT_BALL
 
 
-def tiled_summation(summand: Summand) -> Callable[..., None]:
-    """What `summation(PointTerms(summand))` returns, without the compilation."""
+def tiled_summation(summand: Summand) -> Summation:
+    """What `point_summation` returns, without the compilation."""
     d, responses = summand.d, summand.responses
-    basis, whole = (
-        _products(d, summand.degree, responses),
-        (NO_ROWS, np.empty(0), NO_ROWS, np.empty(0), summand.squared),
-    )
+    terms = kernel_shape(summand), summand.squared, *tile_products(d, summand.degree, responses)
 
     def add(table: Floats, *arguments: Any) -> None:
         sample = table[d : d + responses], NO_ROWS, table[d + responses :].ravel()
-        _add_sums(kernel_shape(summand), *basis, *sample, *whole, table, *arguments)
+        add_tiled(*terms, *sample, NO_ROWS, np.empty(0), NO_ROWS, np.empty(0), table, *arguments)
 
     return add
 
 
-def add_listed(
-    window: Window,
-    sample: tuple[Floats, Floats, Integers, Floats],
-    windows: ListedWindows,
-    queries: Floats,
-    runs: Runs,
-    rows: Integers,
-    sums: Floats,
-) -> None:
-    """Add to `sums[rows[q]]` the terms of the rows that the runs of query q pick from `windows.listed`.
-
-    `sample` is X, the responses with a column for each row, the rows' classes, and their weights. If there
-    are classes, a row has one response, which counts toward the sums of its class alone. The cost of a row
-    then does not grow with the number of classes.
-    """
-    (X, values, classes, weights), (bounds, ends) = sample, runs
-    basis = _products(window.d, window.degree, 0 if len(classes) else len(values))
-    places = X, queries, np.array(window.bandwidth), bounds, ends[:-1], ends[1:], rows, sums
-    _add_sums(kernel_shape(window), *basis, values, classes, weights, *windows, *places)
-
-
 @cache
-def _products(d: int, degree: int, responses: int) -> tuple[Integers, Integers, Integers, int]:
-    """The two rows of a tile behind each window sum, the sums in order of the first, the recipes, and p.
+def tile_products(d: int, degree: int, responses: int) -> tuple[Integers, Integers, int]:
+    """The two rows of a tile behind each window sum, with its place, in order. Then the recipes, and p.
 
     The rows of a tile are the p monomials of the basis, and then the responses.
     """
     places = product_places(d, degree)
     p = len(places)
-    moments = np.unique(places, return_index=True)[1]
-    pairs = np.array(
-        [divmod(place, p) for place in moments] + [(k, p + r) for r in range(responses) for k in range(p)]
-    )
-    return pairs, np.argsort(pairs[:, 0], kind="stable"), basis_recipes(d, degree), p
+    pairs = [divmod(place, p) for place in np.unique(places, return_index=True)[1]]
+    pairs += [(k, p + r) for r in range(responses) for k in range(p)]
+    return np.array(sorted((*pair, place) for place, pair in enumerate(pairs))), basis_recipes(d, degree), p
 
 
 @cache
@@ -124,10 +79,13 @@ def _weigh(
     radius: float,
     scratch: Floats,
     kept: Integers,
+    tile: Floats,
+    column: int,
 ) -> int:
     """Weigh `size` columns of `points` from `start` on, and return how many have any weight.
 
-    Their places after `start` go to `kept`, and every weight to `scratch[0]`. A plain window has radius 0.
+    Their places after `start` go to `kept`, their u to the tile from `column` on, and every weight to
+    `scratch[0]`. A plain window has radius 0.
     """
     epanechnikov, gaussian, spherical, limit = shape
     weights, squares, stretch = scratch[0], scratch[1], max(radius, 1.0)
@@ -152,6 +110,10 @@ def _weigh(
     for i in range(size):
         kept[np.uint64(count)] = i
         count += weights[i] > 0
+    for j in range(min(len(centre), len(tile) - 1)):
+        x, scale, values = centre[j], 1 / bandwidth[j], points[j, start:]
+        for i in range(count):
+            tile[1 + j, np.uint64(column + i)] = (values[kept[i]] - x) * scale
     return count
 
 
@@ -165,14 +127,14 @@ def _multiply_out(tile: Floats, d: int, recipes: Integers, count: int) -> None:
 
 
 @kernel(
-    f"void({_SHAPE}, i8[:, ::1], i8[::1], i8[:, ::1], i8, {read_only(2)}, {_INDICES}, {read_only(1)}, "
-    f"{_INDICES}, f8[::1], i8[::1], f8[::1], b1, {ARGUMENTS})",
+    f"void({_SHAPE}, b1, i8[:, ::1], i8[:, ::1], i8, {read_only(2)}, {_INDICES}, {read_only(1)}, "
+    f"{_INDICES}, f8[::1], i8[::1], f8[::1], {ARGUMENTS})",
     fastmath={"reassoc", "contract"},
 )
-def _add_sums(
+def add_tiled(
     shape: KernelShape,
-    pairs: Integers,
-    order: Integers,
+    squared: bool,
+    products: Integers,
     recipes: Integers,
     p: int,
     responses: Floats,
@@ -182,7 +144,6 @@ def _add_sums(
     radii: Floats,
     own: Integers,
     left_out: Floats,
-    squared: bool,
     table: Floats,
     queries: Floats,
     bandwidth: Floats,
@@ -192,15 +153,41 @@ def _add_sums(
     rows: Integers,
     sums: Floats,
 ) -> None:
-    """The runs are of columns of `table`, or of entries of `listed`, which name rows of `table`."""
-    d, is_listed = len(bandwidth), len(radii) > 0
+    """Add window sums, over runs of the columns of `table` or over lists of its rows.
+
+    Parameters
+    ----------
+    shape, squared
+        The `kernel_shape`, and whether to square the kernel.
+    products, recipes, p
+        The `tile_products`, for no responses if there are classes.
+    responses, classes, masses
+        A column of responses for each point, its class if any, and its weight if any. With classes, a point
+        has one response, which counts toward the sums of its class alone. Its cost then does not grow with
+        the number of classes.
+    listed
+        The rows of `table` that the runs refer to. If this is empty, the next three are ignored.
+    radii
+        For each query, the kernel is K(u/radius). The Gaussian instead keeps its width, and is scaled to be
+        1 at that distance.
+    own, left_out
+        For each query, a row to leave out or −1, and how much of that row's weight.
+    table, queries, bandwidth, runs, firsts, lasts, rows, sums
+        As for a `Summation`.
+    """
+    d, is_listed = len(bandwidth), len(listed) > 0
     gathered, scratch, kept = np.empty((d, TILE + 8)), np.empty((2, TILE)), np.empty(TILE, np.uint64)
     points = gathered if is_listed else table
     # A row length that is no power of two spreads the rows over the sets of the cache.
     tile = np.ones((p + len(responses), 2 * TILE + 8))
-    taken, weights, weighed = np.empty(2 * TILE, np.uint64), np.empty(2 * TILE), np.empty(2 * TILE)
+    basis, taken, weights, weighed = (
+        tile[:p],
+        np.empty(2 * TILE, np.uint64),
+        np.empty(2 * TILE),
+        np.empty(2 * TILE),
+    )
     for q in range(len(rows)):
-        count, radius, row = 0, radii[q] if is_listed else 0.0, np.uint64(rows[q])
+        count, radius, row = np.int64(0), radii[q] if is_listed else 0.0, np.uint64(rows[q])
         for run in range(firsts[q], lasts[q]):
             for start in range(runs[run, 0], runs[run, 1], TILE):
                 size, first = min(TILE, runs[run, 1] - start), 0 if is_listed else start
@@ -208,7 +195,9 @@ def _add_sums(
                     point = np.uint64(listed[start + i])
                     for j in range(d):
                         gathered[j, i] = table[point, j]
-                fresh = _weigh(shape, points, first, size, queries[q], bandwidth, radius, scratch, kept)
+                fresh = _weigh(
+                    shape, points, first, size, queries[q], bandwidth, radius, scratch, kept, basis, count
+                )
                 for i in range(fresh):
                     place = np.uint64(start) + kept[i]
                     point, weight = np.uint64(listed[place]) if is_listed else place, scratch[0, kept[i]]
@@ -216,12 +205,6 @@ def _add_sums(
                     mass -= left_out[q] if is_listed and listed[place] == own[q] else 0.0
                     at = np.uint64(count + i)
                     taken[at], weights[at] = point, mass * weight * (weight if squared else 1.0)
-                for j in range(min(d, p - 1)):
-                    x, scale = queries[q, j], 1 / bandwidth[j]
-                    for i in range(fresh):
-                        tile[1 + j, np.uint64(count + i)] = (
-                            points[j, np.uint64(first) + kept[i]] - x
-                        ) * scale
                 count += fresh
                 if count < TILE and (run < lasts[q] - 1 or start + size < runs[run, 1]):
                     continue
@@ -236,21 +219,18 @@ def _add_sums(
                 for r in range(len(responses)):
                     for i in range(count):
                         tile[p + r, i] = responses[r, taken[i]]
-                current = -1
-                for k in order:
-                    if pairs[k, 0] != current:
-                        current = pairs[k, 0]
-                        for i in range(padded):
-                            weighed[i] = weights[i] * tile[np.uint64(current), i]
-                    total, other = 0.0, np.uint64(pairs[k, 1])
+                for k in range(len(products)):
+                    left, right, total = np.uint64(products[k, 0]), np.uint64(products[k, 1]), 0.0
+                    for i in range(padded if k == 0 or products[k, 0] != products[k - 1, 0] else 0):
+                        weighed[i] = weights[i] * tile[left, i]
                     for i in range(padded):
-                        total += weighed[i] * tile[other, i]
-                    sums[row, k] += total
+                        total += weighed[i] * tile[right, i]
+                    sums[row, products[k, 2]] += total
                 for i in range(count if len(classes) else 0):
-                    place, value = np.uint64(len(pairs) + classes[taken[i]] * p), weights[i] * tile[p, i]
+                    place, value = np.uint64(len(products) + classes[taken[i]] * p), weights[i] * tile[p, i]
                     for k in range(np.uint64(p)):
                         sums[row, place + k] += value * tile[k, i]
-                count = 0
+                count = np.int64(0)
 
 
 @kernel(
@@ -284,6 +264,7 @@ def list_weights(
     d, p, (epanechnikov, gaussian, spherical, limit) = len(bandwidth), coefficients.shape[1], shape
     points, scratch, kept = np.empty((d, TILE + 8)), np.empty((2, TILE)), np.empty(TILE, np.uint64)
     taken, values, tile = np.empty(TILE, np.uint64), np.empty(TILE), np.ones((p, TILE + 8))
+    zero = np.int64(0)  # a literal would compile `_weigh` again
     for q in range(len(centres)):
         stride, run = strides[q], ends[q]
         position, cut = (
@@ -306,11 +287,7 @@ def list_weights(
             for j in range(d):
                 for i in range(size):
                     points[j, i] = table[j, taken[i]]
-            count = _weigh(cut, points, np.int64(0), size, centres[q], bandwidth, 0.0, scratch, kept)
-            for j in range(min(d, p - 1)):
-                x, scale = centres[q, j], 1 / bandwidth[j]
-                for i in range(count):
-                    tile[1 + j, i] = (points[j, kept[i]] - x) * scale
+            count = _weigh(cut, points, zero, size, centres[q], bandwidth, 0.0, scratch, kept, tile, zero)
             _multiply_out(tile, d, recipes, count)
             values[:count] = 0.0
             for k in range(p):

@@ -15,10 +15,9 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from fastrates.arrays import Floats
+from fastrates.arrays import Floats, Integers
 from fastrates.compiled import inner_kernel, kernel, read_only
 from fastrates.smoothing.binning import Bins, Runs, sort_points
-from fastrates.smoothing.window import Integers
 
 LEAF_POINTS = 128
 MOST_LEVELS = 14

@@ -10,16 +10,18 @@ from dataclasses import dataclass
 from functools import cache
 from itertools import combinations_with_replacement
 from numbers import Integral
-from typing import Literal, TypeAlias, get_args
+from typing import Literal, get_args
 
 import numpy as np
-from numpy.typing import NDArray
 
-from fastrates.arrays import Floats
+from fastrates.arrays import Floats, Integers
 
 Kernel = Literal["epanechnikov", "uniform", "gaussian"]
 KernelForm = Literal["product", "spherical"]
-Integers: TypeAlias = NDArray[np.int64]
+Scales = tuple[float, ...]
+"""A length along each feature."""
+Chunk = tuple[Floats, ...]
+"""Some rows of a sample, as (X, Y) or (X, Y, weights)."""
 
 MAX_DEGREE = 10
 """Beyond this, the normal equations in a monomial basis lose every digit."""
@@ -53,7 +55,7 @@ class Window:
     array([0.75, 0.  ])
     """
 
-    bandwidth: tuple[float, ...]
+    bandwidth: Scales
     degree: int
     kernel: Kernel = "epanechnikov"
     kernel_form: KernelForm = "product"
