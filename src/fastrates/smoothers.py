@@ -91,10 +91,8 @@ class _LocalPolynomial(BaseEstimator):
         self._observations = len(X) if copies is None else copies.sum()
         tuning = self._tuning(sample, probabilities)
         # Below this extent, u^(2·degree) is under 1e-250, and the solve would take its monomial for zero.
-        least = np.multiply(
-            np.nan_to_num(tuning.bandwidth, posinf=0), 1e-125 ** (1 / tuning.degree) if tuning.degree else 0
-        )
-        extent = np.ptp(sample.X, axis=0)
+        least = np.multiply(tuning.window.bandwidth, 1e-125 ** (1 / tuning.degree) if tuning.degree else 0)
+        extent = np.ptp(sample.X, axis=0)[np.isfinite(tuning.bandwidth)]
         if ((extent > 0) & (extent < least)).any():
             raise ValueError(
                 f"bandwidth {tuning.bandwidth} is so much wider than X that the powers of u underflow"
@@ -176,11 +174,12 @@ class LocalPolynomialRegressor(RegressorMixin, _LocalPolynomial):
         """
         queries, threads = self._queries(X)
         values = self._smoother.values(queries, threads)[:, 0]
+        fits = values + self._offset
         if not return_std:
-            return values + self._offset
+            return fits
         if isinstance(self.bandwidth, str):
-            return values + self._offset, self._smoother.tuned_errors(queries, values, threads)
-        return values + self._offset, self._smoother.standard_errors(queries, threads)
+            return fits, self._smoother.tuned_errors(queries, values, threads)
+        return fits, self._smoother.standard_errors(queries, threads)
 
     def gradient(self, X: ArrayLike) -> Floats:
         """The slope of each row's own polynomial along each feature. Degree 0 takes that of a local plane."""

@@ -11,7 +11,7 @@ from naive import naive_fit, naive_sums
 from numpy.polynomial.chebyshev import chebvander
 from numpy.testing import assert_allclose, assert_array_equal
 
-from fastrates.smoothing import accuracy, gauss, sliding, sweep
+from fastrates.smoothing import accuracy, binning, gauss, sliding, sweep
 from fastrates.smoothing.lowrank import factorise
 from fastrates.smoothing.plan import SweepPlan
 from fastrates.smoothing.solve import local_fit
@@ -97,6 +97,17 @@ def test_a_transform_takes_weights_and_several_responses(kernel):
         actual = window_sums(window, X[:30], [(X, Y, weights)])
     assert shares == [1]
     assert_allclose(actual, naive_sums(window, X[:30], X, Y, weights), rtol=0, atol=1e-10)
+
+
+@pytest.mark.parametrize("d", [1, 2, 3])
+@pytest.mark.parametrize("room", [1, 2, 7])
+def test_sliding_sums_do_not_depend_on_how_many_runs_are_listed_at_once(d, room):
+    rng, window = np.random.default_rng(5), Window((0.4,) * d, 1)
+    X, y = rng.random((900, d)), rng.random(900)
+    with always_transformed() as shares, patch.object(binning, "RUNS_AT_ONCE", room):
+        actual = window_sums(window, X, [(X, y)])
+    assert shares == [1]
+    assert_allclose(actual, naive_sums(window, X, X, y), rtol=0, atol=1e-10)
 
 
 @pytest.mark.parametrize(

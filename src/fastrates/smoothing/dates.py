@@ -13,23 +13,17 @@ def refuse_dates(values: Any, name: str) -> None:
     """Raise a ValueError with the remedy, if an array, a frame or a list holds any date or time span."""
     parts = {name: values}
     if hasattr(values, "columns") and hasattr(values, "dtypes"):
-        columns = zip(values.columns, values.dtypes, strict=True)
         parts = {
             f"column {label!r} of {name}": values[label]
-            for label, dtype in columns
-            if _kind(dtype) not in "biuf"
+            for label, dtype in zip(values.columns, values.dtypes, strict=True)
+            if getattr(dtype, "kind", "O") not in "biuf"
         }
     for what, part in parts.items():
-        dtype = getattr(part, "dtype", None)
-        types = set(map(type, np.asarray(part).flat)) if _kind(dtype) == "O" else set()
-        if TEMPORAL.match(str(dtype)) or any(TEMPORAL.match(kind.__name__) for kind in types):
+        array = np.asarray(part)
+        types = set(map(type, array.flat)) if array.dtype == object else {array.dtype.type}
+        if any(map(TEMPORAL.match, [str(getattr(part, "dtype", "")), *(kind.__name__ for kind in types)])):
             raise ValueError(
                 f"{what} holds dates or time spans, which have no one value as numbers. Convert them, in the "
                 'same way for fitting and predicting: (dates - start) / np.timedelta64(1, "D") gives days '
                 'since a fixed start, and spans / np.timedelta64(1, "D") gives days'
             )
-
-
-def _kind(dtype: Any) -> str:
-    """NumPy's letter for a type, and that of objects for a type that has none."""
-    return getattr(dtype, "kind", "O")

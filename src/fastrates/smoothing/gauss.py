@@ -40,7 +40,7 @@ def gauss_transform(windows: QueryWindows, batch: Pieces, low: Floats, high: Flo
     n, m = batch_size(batch), len(queries)
     scanning = n * m * SLOWDOWN * point_nanoseconds(summand)
     worthwhile = 2 * LEAST_NANOSECONDS * (summand.d - 1) ** 2
-    if summand.kernel != "gaussian" or scanning < worthwhile or not 1 < summand.d <= MOST_BINNED_FEATURES:
+    if scanning < worthwhile or not 1 < summand.d <= MOST_BINNED_FEATURES:
         return None
     points = np.hstack([piece[0][: summand.d, :: 1 + n // SKETCH] for piece in batch]).T
     centres = queries[:: 1 + m // SKETCH]
@@ -159,13 +159,23 @@ def _gathered(
 
 def _transferred(tensors: Floats, transfers: Floats, panels: int) -> Floats:
     """Apply the transfers along the first feature, whose panels and ranks then become the last axes."""
-    band, rank = len(transfers) // 2, transfers.shape[2]
-    sources, stacked = tensors.reshape(panels * rank, -1), np.concatenate(transfers.mT)
-    result = np.empty((sources.shape[1], panels, transfers.shape[1]))
-    for panel in range(panels):
-        first, last = max(panel - band, 0) * rank, min(panel + band + 1, panels) * rank
-        matrix = stacked[first + (band - panel) * rank :][: last - first]
-        np.matmul(sources[first:last].T, matrix, out=result[:, panel])
+    band, (_, new_rank, rank) = len(transfers) // 2, transfers.shape
+    sources, blocks = tensors.reshape(panels * rank, -1), np.pad(transfers.mT, [(1, 1), (0, 0), (0, 0)])
+    # Several panels at once make a matrix wide enough for a fast product.
+    result, step = np.empty((sources.shape[1], panels * new_rank)), 1 + 100 // rank
+    for start in range(0, panels, step):
+        first, last = max(start - band, 0), min(start + step + band, panels)
+        offsets = np.arange(first, last)[:, None] - np.arange(start, min(start + step, panels))
+        matrix = (
+            blocks.take(offsets + band + 1, axis=0, mode="clip")
+            .swapaxes(1, 2)
+            .reshape(len(offsets) * rank, -1)
+        )
+        np.matmul(
+            sources[first * rank : last * rank].T,
+            matrix,
+            out=result[:, start * new_rank : (start + step) * new_rank],
+        )
     return result
 
 

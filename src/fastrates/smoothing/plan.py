@@ -7,14 +7,14 @@ larger n. Its constants are nanoseconds, as measured on one machine, and only th
 
 import math
 from functools import lru_cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastrates.arrays import Floats, Integers
+from fastrates.arrays import Floats
 from fastrates.smoothing.binning import Binning
 from fastrates.smoothing.lanes import WIDTH
-from fastrates.smoothing.summand import Summand
+from fastrates.smoothing.summand import QueryWindows, Summand
 from fastrates.smoothing.terms import SERIES_DEGREE, Term, bin_moments
 from fastrates.smoothing.window import MOST_BINNED_FEATURES
 
@@ -37,15 +37,13 @@ class SweepPlan(NamedTuple):
     nanoseconds: float
 
 
-def plan_binning(
-    summand: Summand, low: Floats, high: Floats, bandwidth: Floats, reach: float, n: int, m: int, more: bool
-) -> SweepPlan:
-    """A binning from `low` to `high` for m queries and a batch of n points, with or without more to come."""
+def plan_binning(windows: QueryWindows, low: Floats, high: Floats, n: int, more: bool) -> SweepPlan:
+    """A binning from `low` to `high` for a batch of n points, with or without more to come."""
+    summand, bandwidth, cut, queries, *_ = windows
     extent = np.maximum(high - low, 1e-9 * bandwidth) * (1 + 1e-9)
-    spans = tuple(rounded(min(span / reach, 1e9)) for span in (extent / bandwidth).tolist())
-    batches = STREAM_BATCHES if more else 1
-    shape, axes, whole_bins, group, cost = _cheapest(summand, spans, *map(rounded, (reach, n, m)), batches)
-    return SweepPlan(Binning(low, shape / extent, shape, axes), whole_bins, group, cost)
+    spans = tuple(rounded(min(span, 1e9)) for span in (extent / bandwidth / cut).tolist())
+    shape, axes, *choices = _cheapest(summand, spans, *map(rounded, (cut, n, len(queries))), more)
+    return SweepPlan(Binning(low, shape / extent, shape, axes), *choices)
 
 
 def rounded(value: float, steps: int = 4) -> float:
@@ -61,12 +59,13 @@ def point_nanoseconds(summand: Summand) -> float:
 
 @lru_cache(maxsize=1024)
 def _cheapest(
-    summand: Summand, spans: tuple[float, ...], reach: float, n: float, m: float, batches: int
-) -> tuple[Integers, Integers, bool, int, float]:
-    """`spans` is the box in units of the window's reach, and `reach` is in bandwidths."""
-    d = summand.d
-    axes = np.argsort(spans, kind="stable")
-    span = np.array(spans)[axes]
+    summand: Summand, spans: tuple[float, ...], reach: float, n: float, m: float, more: bool
+) -> tuple[Any, ...]:
+    """The best shape and order of axes, then the rest of a `SweepPlan`.
+
+    `spans` is the box in units of the window's reach, and `reach` is in bandwidths.
+    """
+    d, axes, span = summand.d, np.argsort(spans, kind="stable"), np.sort(spans)
     shapes = _candidates(span, min(n, MAX_BINS))
     bins = shapes.prod(axis=1)
 
@@ -86,7 +85,7 @@ def _cheapest(
     if terms := usable_moments(summand):
         moments, share = len(terms), inside.prod(axis=1)
         products = (
-            SERIES_DEGREE * summand.length if summand.kernel == "gaussian" else sum(sum(a) for _, a in terms)
+            SERIES_DEGREE * summand.length if summand.kernel == "gaussian" else sum(sum(a[:d]) for a in terms)
         )
         uncached = bins * moments / (bins * moments + 1e5)
         shift = 0.025 * (products + moments + 4 * d) * (1 + uncached)
@@ -95,7 +94,12 @@ def _cheapest(
         grouped = (length > max(20, 2 * summand.degree) ** 2) & (summand.kernel != "gaussian")
         groups = np.sqrt(length) * grouped
         filling = 3e4 + (0.027 * n * (1 + grouped) + 0.45 * bins) * moments
-        shifting = whole_lines * np.where(grouped, 2 * groups + 50, length + 4) * shift / batches
+        shifting = (
+            whole_lines
+            * np.where(grouped, 2 * groups + 50, length + 4)
+            * shift
+            / (STREAM_BATCHES if more else 1)
+        )
         with_bins = cost + filling + m * (shifting + 2 * whole_lines * run - share * n * point)
         # Moments of high order lose digits in a bin that spans most of the sample.
         coarse = ((shapes < 2 * summand.degree) & (span > 1e-8)).any(axis=1)
@@ -104,9 +108,8 @@ def _cheapest(
         with_bins[coarse | (bins * moments > MAX_BIN_FLOATS)] = np.inf
         if with_bins.min() < cost.min():
             cost, whole_bins = with_bins, True
-    shape = np.empty(d, dtype=np.int64)
-    shape[axes] = shapes[cost.argmin()]
-    return shape, axes, whole_bins, int(groups[cost.argmin()]), cost.min()
+    best = cost.argmin()
+    return shapes[best, axes.argsort()].astype(np.int64), axes, whole_bins, int(groups[best]), cost[best]
 
 
 def _candidates(span: Floats, most: float) -> Floats:

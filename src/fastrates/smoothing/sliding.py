@@ -7,8 +7,6 @@ one feature after another. A query costs one shift of moments and a scan of its 
 Coordinates here are in bins, from the corner of the data, so the bandwidth is the number of bins to it.
 """
 
-from itertools import product
-
 import numpy as np
 
 from fastrates.arrays import Floats, Integers
@@ -28,12 +26,13 @@ def sliding_transform(
     windows: QueryWindows, batch: Pieces, low: Floats, high: Floats, more: bool
 ) -> Transformed | None:
     """The transform of the points from `low` to `high`, if it should be faster than a sweep."""
-    summand, bandwidth, cut, queries, *_ = windows
-    d, m, n = summand.d, len(queries), batch_size(batch)
+    summand, bandwidth, _, queries, *_ = windows
+    d, m = summand.d, len(queries)
     is_product = summand.power == 1 and not summand.spherical
     if m < LEAST_QUERIES or not is_product or not (moments := len(usable_moments(summand))):
         return None
-    sweeping = SLOWDOWN * plan_binning(summand, low, high, bandwidth, cut, n, m, more).nanoseconds
+    n = batch_size(batch)
+    sweeping = SLOWDOWN * plan_binning(windows, low, high, n, more).nanoseconds
     first, last = queries.min(axis=0), queries.max(axis=0)
     low, high = np.clip(first, low - bandwidth, low), np.clip(last, high, high + bandwidth)
     spans = (high - low) / bandwidth
@@ -69,32 +68,25 @@ def _transform(
 
     columns, ends, (places,) = sorted_table(binning, [[columns]])
     queries, sums = columns.T, np.zeros((ends[-1] + 1, summand.length))
-    own = np.repeat(np.arange(binning.size), np.diff(ends))
+    rows, each = np.arange(ends[-1]), np.arange(binning.size)
+    own = np.repeat(each, np.diff(ends))
 
     # The shell has two faces across each feature. A run lies along the last feature, so the faces across that
-    # one need another order of features.
-    for axes, crossed in (np.roll(natural, 1), natural[-1:]), (natural, natural[:-1]):
-        ordered = binning._replace(axes=axes)
-        table, starts, _ = sorted_table(ordered, [[points]])
-        for j, side in product(crossed, (-fineness, fineness)):
-            # Where two faces meet, the bins belong to the one across the earlier feature.
-            middles, reach = centres + side * (natural == j), (bandwidth - (natural < j)) * (natural != j)
-            for block, (bounds, firsts), _ in window_runs(ordered, starts, middles, reach, False, False):
-                rows = np.arange(ends[block.start], ends[block.stop])
-                lists = own[rows] - block.start
-                point_summation(summand)(
-                    table,
-                    queries[ends[block.start] :],
-                    bandwidth,
-                    bounds,
-                    firsts[lists],
-                    firsts[lists + 1],
-                    rows,
-                    sums,
-                )
+    # one need another order of features. The points end up in the natural order.
+    for j in reversed(range(d)):
+        if j >= d - 2:
+            ordered = binning._replace(axes=np.roll(natural, j == d - 1))
+            table, starts, _ = sorted_table(ordered, [[points]])
+        # Where two faces meet, the bins belong to the one across the earlier feature.
+        reach, across = (bandwidth - (natural < j)) * (natural != j), fineness * (natural == j)
+        middles = np.hstack([centres - across, centres + across]).reshape(-1, d)
+        for block, (runs, stops), _ in window_runs(ordered, starts, middles, reach, False, False):
+            # Bin b has the faces 2b and 2b + 1, of which a block may hold only one.
+            first, last = ends[block.start // 2], ends[(block.stop + 1) // 2]
+            faces = stops.take(2 * own[first:last] - block.start + [[0], [2]], mode="clip")
+            point_summation(summand)(table, queries[first:], bandwidth, runs, *faces, rows[first:last], sums)
 
     boxes, masses = _box_moments(summand, table, starts, centres, shape, fineness)
-    rows, each = np.arange(len(own)), np.arange(binning.size)
     bin_summation(summand, 1)(
         boxes, queries, bandwidth, np.column_stack([each, each + 1]), own, own + 1, rows, sums
     )
@@ -127,8 +119,8 @@ def _box_moments(
         _slide(masses, np.array([0]), bins, size // bins, fineness + 1)
         # The moments that differ only in the exponent of feature j, by rising exponent.
         lines: dict[tuple[int, ...], list[int]] = {}
-        for row, (part, a) in enumerate(terms, d):
-            lines.setdefault((part, *a[:j], *a[j + 1 :]), []).append(row)
+        for row, a in enumerate(terms, d):
+            lines.setdefault(a[:j] + a[j + 1 :], []).append(row)
         for rows in lines.values():
             _slide(boxes, np.array(rows), bins, size // bins, fineness)
     return boxes, masses[0]

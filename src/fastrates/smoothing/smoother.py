@@ -229,7 +229,7 @@ class Smoother:
 
     def _prepared(self, queries: Floats) -> _Queries:
         """Drop the ignored features. The guard "taper" also moves far queries toward the sample."""
-        used = queries.T[self.features].T
+        used = queries[:, self.features] if self.window.d < queries.shape[1] else queries
         points = used.clip(*self._box) if self.tuning.guard == "taper" else used
         return _Queries(points, np.full(len(used), -1), np.zeros(len(used)))
 

@@ -148,9 +148,8 @@ def _solve(
     """Overwrite the outputs of every window that is not empty."""
     p, responses = len(pairs), values.shape[1]
     first = pairs[-1, -1] + 1
-    lower, scaled, inverse = np.empty((p, p)), np.empty(p), np.empty(p)
-    t, fit = np.ones((responses + 1, p)), np.empty(responses)
-    z = t[-1]  # e₀ is solved for as one more T
+    lower, scaled, inverse, z = np.empty((p, p)), np.empty(p), np.empty(p), np.ones(p)
+    t, fit = np.empty((responses, p)), np.empty(responses)
     shares = np.ones(len(limits))  # how much of each degree's terms the answer holds
     for q in range(len(sums)):
         total = sums[q, 0]
@@ -203,6 +202,8 @@ def _solve(
         for r in range(responses + 1 if len(coefficients) else 0):
             for k in range(p - 1, -1, -1):
                 if shares[degrees[k]]:
-                    coefficients[q, r, k] += shares[degrees[k]] * inverse[k] * t[r, k]
+                    coefficients[q, r, k] += (
+                        shares[degrees[k]] * inverse[k] * (t[r, k] if r < responses else z[k])
+                    )
                     for j in range(k):
                         coefficients[q, r, j] -= lower[k, j] * coefficients[q, r, k]

@@ -45,6 +45,7 @@ class QueryWindows(NamedTuple):
     """In Fortran order, as NumPy reduces contiguous columns far faster."""
     rows: Integers
     """Where the sums of each query go."""
+    sums: Floats
     transforms: bool = True
     """Whether a fast transform may be tried."""
 

@@ -58,10 +58,10 @@ def window_sums(window: Window, queries: Floats, chunks: Iterable[Chunk], square
     sums, bandwidth = np.zeros((len(queries), summand.length)), np.array(window.bandwidth, dtype=np.float64)
     if not len(queries):
         return sums
-    windows = QueryWindows(summand, bandwidth, CUTS[window.kernel], queries, np.arange(len(queries)))
+    windows = QueryWindows(summand, bandwidth, CUTS[window.kernel], queries, np.arange(len(queries)), sums)
     batches = chain(iter([first]), batches)
     del first  # or it would stay in memory to the end of the stream
-    (_add_gaussian if window.kernel == "gaussian" else add_batches)(windows, batches, sums)
+    (_add_gaussian if window.kernel == "gaussian" else add_batches)(windows, batches)
     return sums
 
 
@@ -76,19 +76,19 @@ def squared_kernel_sums(window: Window, queries: Floats, chunk: Chunk) -> Floats
     return sums
 
 
-def _add_gaussian(windows: QueryWindows, batches: Iterable[tuple[Pieces, bool]], sums: Floats) -> None:
+def _add_gaussian(windows: QueryWindows, batches: Iterable[tuple[Pieces, bool]]) -> None:
     """Add each batch with the kernel cut short, and again uncut where a window's total is too small."""
-    summand = windows.summand
+    summand, sums = windows.summand, windows.sums
     for index, (batch, _) in enumerate(batches):
         n = batch_size(batch)
         mass = sum(piece[2].sum() for piece in batch) if summand.weighted else n
         cut = math.sqrt(2 * (math.log(n) + 44 + 5 * summand.degree))
         neglected = mass * math.exp(-(cut**2) / 2) * cut ** (2 * summand.degree)
         earlier = sums.copy() if index else np.broadcast_to(0.0, sums.shape)
-        add_batches(windows._replace(cut=cut), [(batch, False)], sums)
+        add_batches(windows._replace(cut=cut), [(batch, False)])
         if (faint := sums[:, 0] * 2**-53 < neglected).any():
             np.copyto(sums, earlier, where=faint[:, None])
-            add_batches(windows.at(np.flatnonzero(faint))._replace(transforms=False), [(batch, False)], sums)
+            add_batches(windows.at(np.flatnonzero(faint))._replace(transforms=False), [(batch, False)])
 
 
 def _batches(chunks: Iterable[Chunk], most: int, d: int) -> Iterator[tuple[Pieces, bool]]:

@@ -13,16 +13,15 @@ and e^(−vδ) is its power series, which is exact to rounding for |vδ| ≤ 1.
 from collections.abc import Callable
 from functools import cache, partial, reduce
 from operator import add, mul, sub
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 from fastrates.smoothing.lanes import WIDTH, Entries, Lanes, PlacedTerms, Summation, summation
 from fastrates.smoothing.summand import Summand
 from fastrates.smoothing.window import UNIT_BALL, monomials
 
-Exponent: TypeAlias = tuple[int, ...]
-Term: TypeAlias = tuple[int, Exponent]
-"""Which response a term carries, from 1 up or 0 for none, and its exponent."""
-Moments: TypeAlias = Callable[[Exponent], Lanes]
+Term: TypeAlias = tuple[int, ...]
+"""The exponent of each feature, and then which response the term carries, from 1 up or 0 for none."""
+Moments: TypeAlias = Callable[[Term], Lanes]
 
 SERIES_DEGREE = 18
 ACCUMULATORS = 24
@@ -57,16 +56,20 @@ def bin_moments(summand: Summand) -> list[Term]:
     """The moments that a bin needs: the terms of the sums, raised by the powers in the kernel."""
     terms = set(_summed_terms(summand))
     if summand.kernel == "gaussian":
-        return sorted({(part, (a + step,)) for part, (a,) in terms for step in range(SERIES_DEGREE + 1)})
+        terms = {(a + step, part) for a, part in terms for step in range(SERIES_DEGREE + 1)}
     for features in _kernel_factors(summand):
-        terms |= {(part, _raised(a, j, step)) for part, a in terms for j in features for step in (1, 2)}
-    return sorted(terms)
+        terms |= {_raised(a, j, step) for a in terms for j in features for step in (1, 2)}
+    return sorted(terms, key=_by_response)
+
+
+def _by_response(a: Term) -> Any:
+    return a[-1], a
 
 
 def _summed_terms(summand: Summand) -> list[Term]:
     """The terms in a row of sums."""
     degrees = [2 * summand.degree] + [summand.degree] * summand.responses
-    return [(part, tuple(a)) for part, top in enumerate(degrees) for a in monomials(summand.d, top).tolist()]
+    return [(*a, part) for part, top in enumerate(degrees) for a in monomials(summand.d, top).tolist()]
 
 
 def _kernel_factors(summand: Summand) -> list[list[int]]:
@@ -113,52 +116,48 @@ def _powers(
     factors = {1: u, 2: [(x * x > WEIGHTLESS).select(WEIGHTLESS, x * x) for x in u]}
 
     @cache
-    def term(part: int, a: Exponent) -> Lanes:
-        if not any(a):
-            return weight * row(d + part - 1) if part else weight
+    def term(a: Term) -> Lanes:
+        if not any(a[:d]):
+            return weight * row(d + a[d] - 1) if a[d] else weight
         j = max(j for j in range(d) if a[j])
         step = 2 if a[j] % 2 == 0 and summand.degree > 1 else 1
-        return term(part, _raised(a, j, -step)) * factors[step][j]
+        return term(_raised(a, j, -step)) * factors[step][j]
 
-    return ((wanted.index(each), term(*each)) for each in sorted(wanted))
+    return ((wanted.index(each), term(each)) for each in sorted(wanted, key=_by_response))
 
 
 def _bin_terms(summand: Summand, entries: Entries) -> PlacedTerms:
-    deltas = _scaled(entries)
-
-    @cache
-    def sums_of(part: int) -> Moments:
-        moments: Moments = cache(lambda a: entries.row(summand.d + bin_moments(summand).index((part, a))))
-        for j, delta in enumerate(deltas):
-            if summand.kernel == "gaussian":
-                moments = cache(partial(_tilted, moments, delta))
-            moments = _shifted(moments, j, delta)
-            # A factor is applied once all its features are shifted, which leaves fewer moments to shift.
-            for features in _kernel_factors(summand):
-                if features[-1] == j:
-                    moments = cache(partial(_times_factor, moments, features))
-        return moments
-
-    return enumerate([entries.live.select(sums_of(part)(a), 0) for part, a in _summed_terms(summand)])
+    moments: Moments = {
+        term: entries.row(k) for k, term in enumerate(bin_moments(summand), summand.d)
+    }.__getitem__
+    for j, delta in enumerate(_scaled(entries)):
+        if summand.kernel == "gaussian":
+            moments = {term: _tilted(moments, delta, term) for term in _summed_terms(summand)}.__getitem__
+        moments = _shifted(moments, j, delta)
+        # A factor is applied once all its features are shifted, which leaves fewer moments to shift.
+        for features in _kernel_factors(summand):
+            if features[-1] == j:
+                moments = cache(partial(_times_factor, moments, features))
+    return enumerate([entries.live.select(moments(term), 0) for term in _summed_terms(summand)])
 
 
 def _shifted(moments: Moments, j: int, delta: Lanes) -> Moments:
     """The moments with v_j + δ in place of v_j. It expands the powers by Pascal's triangle."""
 
     @cache
-    def shifted(a: Exponent, times: int) -> Lanes:
+    def shifted(a: Term, times: int) -> Lanes:
         """With so many of the factors v_j replaced."""
         return shifted(a, times - 1) + delta * shifted(_raised(a, j, -1), times - 1) if times else moments(a)
 
     return lambda a: shifted(a, a[j])
 
 
-def _times_factor(moments: Moments, features: list[int], a: Exponent) -> Lanes:
+def _times_factor(moments: Moments, features: list[int], a: Term) -> Lanes:
     """A moment with a further weight 1 − Σu²."""
     return reduce(sub, (moments(_raised(a, j, 2)) for j in features), moments(a))
 
 
-def _tilted(moments: Moments, delta: Lanes, a: Exponent) -> Lanes:
+def _tilted(moments: Moments, delta: Lanes, a: Term) -> Lanes:
     """Σ K(v + δ)·v^a from the moments Σ K(v)·v^b, by Horner's rule."""
     series = moments(_raised(a, 0, SERIES_DEGREE))
     for k in range(SERIES_DEGREE, 0, -1):
@@ -166,7 +165,7 @@ def _tilted(moments: Moments, delta: Lanes, a: Exponent) -> Lanes:
     return series * (delta * delta * -0.5).exp()
 
 
-def _raised(a: Exponent, j: int, step: int) -> Exponent:
+def _raised(a: Term, j: int, step: int) -> Term:
     return (*a[:j], a[j] + step, *a[j + 1 :])
 
 
