@@ -149,15 +149,14 @@ def summation(
     def add(
         table: Any, queries: Any, h: Any, runs: Any, firsts: Any, lasts: Any, rows: Any, sums: Any
     ) -> None:
-        for q in range(len(rows)):
-            _add_query(key, (q, firsts[q], lasts[q], rows[q]), (table, queries, h, runs, sums))  # type: ignore[call-arg]
+        _loop(key, len(rows), (table, queries, h, runs, firsts, lasts, rows, sums))  # type: ignore[call-arg]
 
     add.__qualname__ = f"{formula.__name__}_{key}"
     return jit(add, f"void({ARGUMENTS})")
 
 
 @intrinsic(prefer_literal=True)
-def _add_query(_: Any, key: Any, indices: Any, arrays: Any) -> Any:
+def _loop(_: Any, key: Any, count: Any, arrays: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         def pointer_into(kind: Any, value: Any) -> Callable[..., Any]:
             view = context.make_array(kind)(context, builder, value)
@@ -165,10 +164,11 @@ def _add_query(_: Any, key: Any, indices: Any, arrays: Any) -> Any:
                 context, builder, kind, view, [_INDEX(i) if isinstance(i, int) else i for i in index]
             )
 
-        numbers, values = (cgutils.unpack_tuple(builder, group) for group in arguments[1:])
-        _EMITTERS[key.literal_value](builder, numbers, map(pointer_into, arrays, values))
+        pointers = list(map(pointer_into, arrays, cgutils.unpack_tuple(builder, arguments[2])))
+        with cgutils.for_range(builder, arguments[1]) as each:
+            _EMITTERS[key.literal_value](builder, each.index, pointers)
 
-    return types.void(key, indices, arrays), emit
+    return types.void(key, count, arrays), emit
 
 
 def _emit_query(
@@ -178,11 +178,12 @@ def _emit_query(
     width: int,
     sparse: bool,
     builder: Any,
-    numbers: Any,
+    q: Any,
     pointers: Any,
 ) -> None:
-    """Sum the terms over the runs of one query. In each pass, LLVM drops the code of the other terms."""
-    (q, first, last, target), (table, queries, bandwidth, runs, sums) = numbers, pointers
+    """Sum the terms over the runs of query q. In each pass, LLVM drops the code of the other terms."""
+    table, queries, bandwidth, runs, *by_query, sums = pointers
+    first, last, target = (builder.load(array(q)) for array in by_query)
     vector, indices = ir.VectorType(_DOUBLE, width), ir.VectorType(_INDEX, width)
 
     def spread(scalar: Any) -> Any:
