@@ -188,7 +188,7 @@ def _emit_query(
 
     def spread(scalar: Any) -> Any:
         single = builder.insert_element(ir.VectorType(scalar.type, width)(None), scalar, _INDEX(0))
-        return builder.shuffle_vector(single, single, ir.VectorType(_FLAG, width)(None))
+        return _picked(builder, [0] * width, single, single)
 
     def row(j: int) -> Lanes:
         return Lanes(builder, builder.load(table(j, i), typ=vector, align=8))
@@ -202,7 +202,9 @@ def _emit_query(
     query = [Lanes(builder, spread(builder.load(queries(q, j)))) for j in range(d)]
     for places in passes:
         # The rows come in no order, so fetch this one from memory while its terms are summed.
-        _call(builder, "llvm.prefetch.p0", ir.VoidType(), [sums(target, places[0]), *map(_FLAG, (1, 3, 1))])
+        hint = [sums(target, places[0]), *map(_FLAG, (1, 3, 1))]
+        kind = ir.FunctionType(ir.VoidType(), [argument.type for argument in hint])
+        builder.call(cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0"), hint)
         totals = {k: cgutils.alloca_once_value(builder, vector(None)) for k in places}
         with ExitStack() as nest:
             run, _ = nest.enter_context(cgutils.for_range_slice(builder, first, last, _INDEX(1)))
@@ -219,14 +221,24 @@ def _emit_query(
                     nest.enter_context(builder.if_then(cgutils.is_not_null(builder, mask)))
                 if k in places:
                     builder.store((term + Lanes(builder, builder.load(totals[k]))).value, totals[k])
-        for k in places:
-            parts = [builder.load(sums(target, k)), builder.load(totals[k])]
-            total = _call(builder, f"llvm.vector.reduce.fadd.v{width}f64", _DOUBLE, parts, "reassoc")
-            builder.store(total, sums(target, k))
+        vectors = [builder.load(totals[k]) for k in places]
+        for k in range(0, len(places), width):
+            _add_across(builder, vectors[k : k + width], sums(target, places[k]))
 
 
-def _call(builder: Any, name: str, result: Any, arguments: list[Any], *flags: str) -> Any:
-    """Call one of LLVM's own functions."""
-    kind = ir.FunctionType(result, [argument.type for argument in arguments])
-    function = cgutils.get_or_insert_function(builder.module, kind, name)
-    return builder.call(function, arguments, fastmath=flags)
+def _add_across(builder: Any, vectors: list[Any], place: Any) -> None:
+    """Add the sum of each vector's lanes to consecutive floats. Pairs of vectors share every addition."""
+    count, width = len(vectors), vectors[0].type.count
+    vectors = vectors + [vectors[0].type(None)] * (width - count)
+    while len(vectors) > 1:
+        pair = vectors.pop(0), vectors.pop(0)
+        evens, odds = (_picked(builder, range(first, 2 * width, 2), *pair) for first in (0, 1))
+        vectors.append(builder.fadd(evens, odds))
+    totals = _picked(builder, range(count), vectors[0], vectors[0])
+    place = builder.bitcast(place, totals.type.as_pointer())
+    builder.store(builder.fadd(builder.load(place, align=8), totals), place, align=8)
+
+
+def _picked(builder: Any, lanes: Any, left: Any, right: Any) -> Any:
+    """The listed lanes of two vectors that are laid end to end."""
+    return builder.shuffle_vector(left, right, ir.VectorType(_FLAG, len(lanes))(list(lanes)))
