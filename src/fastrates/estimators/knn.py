@@ -14,13 +14,12 @@ from typing import Annotated, Any, Literal, Self
 
 import numpy as np
 
-from fastrates.arrays import Floats
+from fastrates.arrays import Floats, Integers
 from fastrates.estimators.base import Asymptotics, LocalAverage, Prediction, Rule, Weights, WholeSampleRule
 from fastrates.estimators.local_polynomial import Bandwidth
 from fastrates.estimators.sorted_line import SortedLine
 from fastrates.estimators.tuning import PositiveTuning
 from fastrates.families.base import Family
-from fastrates.smoothing.window import Integers
 from fastrates.typed import AnyCase
 
 Weighting = Literal["uniform", "optimal"]
@@ -92,16 +91,13 @@ class NeighbourMean(WholeSampleRule):
         """The same for any sample."""
         from fastrates.smoothing.tree import Tree
 
-        tree, ranked = Tree.of(X, columns[0], self.k), self.weights == "optimal"
+        tree, ranked = Tree.of(X, columns, self.k), self.weights == "optimal"
         ranks, d = np.arange(self.k + 1.0), X.shape[1]
         # Not yet scaled to 1, so that in d ≤ 2 they are exact, and so is an even vote.
         totals = ranks * ((1 + d / 2) * self.k ** (2 / d) - d / 2 * ranks ** (2 / d)) if ranked else ranks
         radii, entries = np.zeros(len(queries)), len(queries) * self.k
         room = entries * (len(columns) == 1 and entries <= KEPT_ENTRIES)
         sums, counts, kept_places, kept_values = tree.weigh(queries, totals, ranked, radii, room)
-        others = (
-            tree.holding(column).weigh(queries, totals, ranked, radii, 0).sums for column in columns[1:]
-        )
 
         def weights(part: slice) -> Any:
             size = counts[part].sum()
@@ -112,7 +108,7 @@ class NeighbourMean(WholeSampleRule):
                 *_, places, values = tree.weigh(queries[part], totals, ranked, radii[part], size)
             return _matrix(values / totals[-1], tree.order.take(places), counts[part], len(X))
 
-        return [votes / totals[-1] for votes in (sums, *others)], weights
+        return list(sums / totals[-1]), weights
 
     def asymptotics(self, family: Family, extent: float = 1) -> Asymptotics:
         width, order = (self.k / family.n) ** (1 / family.d), 1 if family.on_unit_cube else 2

@@ -4,9 +4,8 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from fastrates.arrays import Floats
+from fastrates.arrays import Floats, Integers
 from fastrates.estimators.sorting import sorted_columns
-from fastrates.smoothing.window import Integers
 
 CACHED_POINTS = 2**20
 """Up to so many, a sample stays in the cache, and a plain argsort is the quickest way to sort it."""

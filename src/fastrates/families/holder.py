@@ -21,12 +21,11 @@ import numpy as np
 from numpy.random import Generator
 from pydantic import Field
 
-from fastrates.arrays import Floats
+from fastrates.arrays import Floats, Integers
 from fastrates.compiled import kernel
 from fastrates.families.base import BayesRisk, Family, NoSuchMember
 from fastrates.families.strata import shifted_lattice
 from fastrates.problems.squared import Squared
-from fastrates.smoothing.window import Integers
 from fastrates.typed import Number
 
 NEGLIGIBLE = 8

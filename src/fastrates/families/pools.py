@@ -15,8 +15,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.random import Generator
 
-from fastrates.arrays import Floats
-from fastrates.smoothing.window import Integers
+from fastrates.arrays import Floats, Integers
 
 POOL_PER_POINT = 8
 LARGEST_POOL = 2**22

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.random import Generator
 
 from fastrates.arrays import Floats
-from fastrates.compiled import kernel
+from fastrates.compiled import kernel, read_only
 from fastrates.problems.base import REAL, Problem
 
 
@@ -37,7 +37,7 @@ class Squared(Problem):
     def responses(self, g: Floats, rng: Generator) -> Floats:
         if self.noise is None:
             return super().responses(g, rng)
-        return _noisy(np.require(g, float, ["C", "W"]), float(self.noise), rng)
+        return _noisy(g, self.noise, rng)
 
     def variances(self, y: Floats, eta: Floats) -> Floats:
         """Var(Y | X) at each point of a sample, or where that is not known an unbiased estimate of it."""
@@ -63,7 +63,7 @@ class Squared(Problem):
         return np.ones(len(g))
 
 
-@kernel()
+@kernel(f"f8[::1]({read_only(1, 'A')}, f8, npy_rng)")
 def _noisy(g: Floats, noise: float, rng: Generator) -> Floats:
     """Numba draws the same normal values as NumPy, over twice as fast."""
     y = np.empty(len(g))

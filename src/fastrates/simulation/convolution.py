@@ -8,9 +8,8 @@ import math
 
 import numpy as np
 
-from fastrates.arrays import Floats
+from fastrates.arrays import Floats, Integers
 from fastrates.compiled import kernel
-from fastrates.smoothing.window import Integers
 
 ENUMERATED = 12
 GRID = 256

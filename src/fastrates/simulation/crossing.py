@@ -10,10 +10,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from fastrates.arrays import Floats
+from fastrates.arrays import Floats, Integers
 from fastrates.problems.base import TIE, Cut
 from fastrates.simulation.convolution import convolved
-from fastrates.smoothing.window import Integers
 
 SHORT = 64
 """Up to so many terms, a convolution is cheaper than a saddlepoint."""

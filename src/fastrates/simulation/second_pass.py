@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from fastrates.arrays import Floats
+from fastrates.arrays import Floats, Integers
 from fastrates.estimators.far_windows import weights_of
 from fastrates.estimators.windowed import Totals, WindowFit
 from fastrates.problems.base import TIE, Cut
@@ -22,7 +22,7 @@ from fastrates.simulation.measurement import Queries
 from fastrates.simulation.streams import CHUNK, Replicate
 from fastrates.simulation.window_terms import Terms, Windows, joined, no_terms, window_terms
 from fastrates.smoothing.sums import CUTS
-from fastrates.smoothing.window import Integers, Window
+from fastrates.smoothing.window import Window
 from fastrates.study.jobs import Job
 
 # Effective sizes 1/Σℓ², for a risk in proportion to the variance of η̂. A steeper risk gets more.

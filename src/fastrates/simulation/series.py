@@ -13,10 +13,9 @@ from typing import TypeAlias
 
 import numpy as np
 
-from fastrates.arrays import Floats
+from fastrates.arrays import Floats, Integers
 from fastrates.compiled import kernel
 from fastrates.smoothing.lanes import vector_exp
-from fastrates.smoothing.window import Integers
 
 BernoulliSums: TypeAlias = tuple[Integers, Floats, Floats]
 """Where each sum starts, the weights ℓ and the chances η."""

@@ -11,9 +11,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastrates.arrays import Floats
+from fastrates.arrays import Floats, Integers
 from fastrates.smoothing.binning import Binning, sorted_table, window_runs
-from fastrates.smoothing.window import Integers, Window
+from fastrates.smoothing.window import Window
 
 BINNED_AXES = 5
 

@@ -29,7 +29,7 @@ class Leaves(NamedTuple):
     """What the compiled loops read of a tree. They get it as a plain tuple."""
 
     table: Floats
-    """A column for each point, leaf by leaf: its coordinates, and its label if it has one."""
+    """A column for each point, leaf by leaf: its coordinates, and then any responses."""
     starts: Integers
     """The column where each leaf starts, and then n."""
     lows: Floats
@@ -43,7 +43,7 @@ class Votes(NamedTuple):
     """The neighbours of some queries, and what their labels add up to."""
 
     sums: Floats
-    """For each query, the weighted sum of its neighbours' labels."""
+    """Shape (responses, m): the weighted sum over each query's neighbours."""
     counts: Integers
     places: Integers
     weights: Floats
@@ -65,8 +65,8 @@ class Tree:
         Parameters
         ----------
         X : ndarray of shape (n, d)
-        y : ndarray of shape (n,), optional
-            The responses, which `weigh` and `left_out_errors` need.
+        y : ndarray of shape (n,) or (responses, n), optional
+            The responses, which `weigh` needs. `left_out_errors` takes just one.
         k : int
             About how many neighbours will be asked for. It affects only speed.
         cubes : bool
@@ -80,7 +80,7 @@ class Tree:
         levels = min(MOST_LEVELS, (len(X) // max(LEAF_POINTS, k // 16)).bit_length())
         columns, places = np.ascontiguousarray(X.T), np.ones(len(X), np.uint32)
         counts = _descend(columns, levels, places)
-        labels = [] if y is None else [np.ascontiguousarray(y[None], dtype=np.float64)]
+        labels = [] if y is None else [np.ascontiguousarray(np.atleast_2d(y), dtype=np.float64)]
         table, starts = sort_points([[columns, *labels]], [places], counts)
         starts = np.unique(starts)
         lows, highs = (
@@ -95,11 +95,6 @@ class Tree:
         order = np.empty(len(self.places), np.int64)
         order[self.places] = np.arange(len(order))
         return order
-
-    def holding(self, y: Floats) -> Self:
-        """The same tree, with its responses overwritten by these."""
-        self.leaves.table[-1, self.places] = y
-        return self
 
     def nearest(self, queries: Floats, k: int) -> tuple[Integers, Floats]:
         """The rows of the k nearest points and their distances, nearest first, both of shape (m, k)."""
@@ -128,7 +123,8 @@ class Tree:
         room : int
             How many places and weights of neighbours to keep, over all queries.
         """
-        sums, counts = np.empty(len(queries)), np.empty(len(queries), np.int64)
+        m, d = queries.shape
+        sums, counts = np.empty((len(self.leaves.table) - d, m)), np.empty(m, np.int64)
         votes = Votes(sums, counts, np.empty(room, np.int64), np.empty(room))
         _weigh(tuple(self.leaves), queries, totals, ranked, radii, *votes)
         return votes
@@ -347,7 +343,7 @@ def _nearest(leaves: Leaves, queries: Floats, k: int) -> tuple[Integers, Floats]
 
 
 @kernel(
-    f"void({_LEAVES}, {read_only(2)}, f8[::1], b1, f8[::1], f8[::1], i8[::1], i8[::1], f8[::1])",
+    f"void({_LEAVES}, {read_only(2)}, f8[::1], b1, f8[::1], f8[:, ::1], i8[::1], i8[::1], f8[::1])",
     fastmath={"reassoc"},
 )
 def _weigh(
@@ -361,8 +357,8 @@ def _weigh(
     all_places: Integers,
     all_weights: Floats,
 ) -> None:
-    y, k, written = leaves[0][-1], len(totals) - 1, 0
-    squares, weights, places = np.empty(len(y)), np.empty(len(y)), np.empty(len(y), np.int64)
+    responses, n, k, written = leaves[0][queries.shape[1] :], leaves[1][-1], len(totals) - 1, 0
+    squares, weights, places = np.empty(n), np.empty(n), np.empty(n, np.int64)
     for q in range(len(queries)):
         count, low, radii[q] = _find(leaves, queries[q], k, radii[q], squares, places)
         if ranked:
@@ -370,19 +366,16 @@ def _weigh(
             for i in range(count):
                 weights[i] = totals[i + 1] - totals[i] if i < k else 0.0
             _share_among_ties(squares[:count], weights)
-            total = 0.0
+        else:
+            nearer = _count_below(squares[:count], low)
+            for i in range(count):
+                weights[i] = 1.0 if squares[i] < low else (k - nearer) / (count - nearer)
+        counts[q] = count
+        for r in range(len(responses)):
+            y, total = responses[r], 0.0
             for i in range(count):
                 total += weights[i] * y[np.uint64(places[i])]
-        else:
-            # The whole numbers are added up first, so that an even vote is exactly even.
-            nearer, inner, outer = _count_below(squares[:count], low), 0.0, 0.0
-            for i in range(count):
-                label = y[np.uint64(places[i])]
-                inner += label if squares[i] < low else 0.0
-                outer += label
-                weights[i] = 1.0 if squares[i] < low else (k - nearer) / (count - nearer)
-            total = outer if count == k else inner + (outer - inner) * (k - nearer) / (count - nearer)
-        sums[q], counts[q] = total, count
+            sums[r, q] = total
         for i in range(count if written + count <= len(all_places) else 0):
             all_places[np.uint64(written + i)], all_weights[np.uint64(written + i)] = places[i], weights[i]
         written += count
