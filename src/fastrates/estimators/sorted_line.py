@@ -5,6 +5,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from fastrates.arrays import Floats, Integers
+from fastrates.compiled import kernel, read_only
 from fastrates.estimators.sorting import sorted_columns
 
 CACHED_POINTS = 2**20
@@ -32,8 +33,7 @@ class SortedLine(NamedTuple):
     def runs(self, queries: Floats, k: int) -> Integers | None:
         """Where the k nearest points to each query start, or None if any has a tie for the last place."""
         first = np.searchsorted(self.x[1 : -1 - k] + self.x[1 + k : -1], 2 * queries)
-        before, left, right, after = ((self.x.take(first + step) - queries) ** 2 for step in (0, 1, k, k + 1))
-        return first if (np.maximum(left, right) < np.minimum(before, after)).all() else None
+        return first if _has_no_tie(self.x, queries, first, k) else None
 
     def left_out_errors(self, ks: Integers) -> Floats | None:
         """For each k, the sum of squared errors of the mean of k other labels. None if any tie."""
@@ -44,3 +44,13 @@ class SortedLine(NamedTuple):
             error = (self.ones.take(first + k + 1) - self.ones.take(first) - y) / k - y
             errors.append(error @ error)
         return np.array(errors)
+
+
+@kernel(f"b1(f8[::1], {read_only(1, 'A')}, i8[::1], i8)")
+def _has_no_tie(x: Floats, queries: Floats, first: Integers, k: int) -> bool:
+    """Whether both ends of each run are nearer to its query than the points just outside it."""
+    for i, query in enumerate(queries):
+        inside = max((x[first[i] + 1] - query) ** 2, (x[first[i] + k] - query) ** 2)
+        if inside >= min((x[first[i]] - query) ** 2, (x[first[i] + k + 1] - query) ** 2):
+            return False
+    return True

@@ -34,6 +34,8 @@ def conditional_columns(margins: Floats, cuts: list[Cut], found: Any) -> Floats:
 
 def blocks_of(weights: Weights, queries: int, n: int) -> list[slice]:
     """The queries in parts whose weights have a bounded size."""
+    if queries * n <= BLOCK_ENTRIES:
+        return [slice(0, queries)]
     entries = max(weights(slice(0, 1))[0].size, n // 1000, 1)  # other sparse rows may be far longer
     size = max(4, BLOCK_ENTRIES // entries)
     return [slice(start, min(start + size, queries)) for start in range(0, queries, size)]

@@ -8,6 +8,7 @@ other one needs. The second pass collects those weights. A subsample of a window
 
 from collections.abc import Iterable
 from dataclasses import replace
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -63,7 +64,7 @@ class SecondPass:
         totals, count = totals.of_queries(0, len(g)), len(g)
         query = np.tile(np.arange(count), len(cuts))
         thresholds, above, each_stakes = zip(*cuts, strict=True)
-        cut = Cut(np.repeat(thresholds, count), np.hstack(above), np.hstack(each_stakes))
+        cut = Cut(np.repeat(thresholds, count), np.concatenate(above), np.concatenate(each_stakes, axis=1))
         threshold, (means, coefficients) = cut.threshold - TIE, rule.smoother(totals, self.window.d)
         self.means, coefficients, heights = means[query], coefficients[query], totals.sums[query, 0]
         self.far = {
@@ -83,7 +84,9 @@ class SecondPass:
         centres = rule.centres(queries.X, seed)
         parts = (slice(start, start + count) for start in range(0, len(query), count))
         shared = None if centres is queries.X else centres
-        self.leaders = np.hstack([part.start + _leaders(needed[part], empty[part], shared) for part in parts])
+        self.leaders = np.concatenate(
+            [part.start + _leaders(needed[part], empty[part], shared) for part in parts]
+        )
         stakes = np.array([np.bincount(self.leaders, row * needed, len(query)) for row in cut.stakes], float)
         self.cut = cut._replace(stakes=stakes)
         leading = needed & ~far & (self.leaders == np.arange(len(query)))
@@ -177,7 +180,7 @@ def _thinning(job: Job, sizes: Floats, z: Floats, risks: Floats, noise: float) -
     if len(job.samples) > 1:  # the first chunks then do not stand for the rest
         chunks[:] = job.chunks
     taken = np.maximum(
-        TAKEN * steepness / max(noise, 0.1) * np.sqrt(shares * np.clip(len(shares), 300, 600)), LEAST_TAKEN
+        TAKEN * steepness / max(noise, 0.1) * np.sqrt(shares * min(max(len(shares), 300), 600)), LEAST_TAKEN
     )
     taken *= np.sqrt(np.minimum(chunks, 36))  # the few points from each of many chunks lie less evenly
     strides = sizes * np.minimum(chunks * CHUNK / job.size, 1) / taken
@@ -191,6 +194,7 @@ def _reach(window: Window, heights: Floats) -> Floats:
     return np.sqrt(24 + 2 * window.d + 6 * window.degree - 2 * np.log(np.minimum(heights, 1)))
 
 
+@lru_cache(maxsize=16)
 def _points_per_height(window: Window, reach: float) -> float:
     """The volume of a window over ∫K."""
     form = "spherical" if window.kernel == "gaussian" else window.kernel_form
