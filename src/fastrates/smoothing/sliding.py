@@ -86,6 +86,7 @@ def _transform(
             faces = stops.take(2 * own[first:last] - block.start + [[0], [2]], mode="clip")
             point_summation(summand)(table, queries[first:], bandwidth, runs, *faces, rows[first:last], sums)
 
+    del points  # a lower peak of memory spares the page faults of giving some back to the system
     boxes, masses = _box_moments(summand, table, starts, centres, shape, fineness)
     bin_summation(summand, 1)(
         boxes, queries, bandwidth, np.column_stack([each, each + 1]), own, own + 1, rows, sums

@@ -231,7 +231,7 @@ class Smoother:
         """Drop the ignored features. The guard "taper" also moves far queries toward the sample."""
         used = queries[:, self.features] if self.window.d < queries.shape[1] else queries
         points = used.clip(*self._box) if self.tuning.guard == "taper" else used
-        return _Queries(points, np.full(len(used), -1), np.zeros(len(used)))
+        return _Queries(points, np.broadcast_to(-1, len(used)), np.broadcast_to(0.0, len(used)))
 
     def _fit(self, queries: _Queries, near: NearestRows | None = None) -> tuple[Floats, Mask]:
         sample, sums = self.sample, self._sums(queries, near)
