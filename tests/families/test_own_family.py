@@ -83,9 +83,18 @@ def test_place_measures_mistakes_that_no_draw_would_find(tmp_path, study):
     assert family_problem(job.family) is None
 
 
-def test_a_place_with_another_law_than_the_sample_is_refused(tmp_path):
-    job = rare_job(tmp_path, RARE.replace("v ** (1 / 8)", "v ** (1 / 7)"), alpha=8)
-    assert "place does not turn uniform levels into the law of sample_x" in family_problem(job.family)
+@pytest.mark.parametrize(
+    ("mistake", "message"),
+    [
+        ("v ** (1 / 7.7)", "does not turn uniform levels into the law of sample_x"),
+        ("np.sort(v) ** (1 / 8)", "does not keep the order of the levels"),
+        ("(1 - v) ** (1 / 8)", "puts low levels far from the decision boundary"),
+        ("np.random.choice([-1, 1], len(v)) * v ** (1 / 8)", "gave other points from the same generator"),
+    ],
+)
+def test_a_place_that_would_give_wrong_or_useless_risks_is_refused(tmp_path, mistake, message):
+    job = rare_job(tmp_path, RARE.replace("v ** (1 / 8)", mistake), alpha=8)
+    assert f"Rare.place {message}" in family_problem(job.family)
 
 
 def test_a_method_place_with_another_purpose_is_left_alone(tmp_path):

@@ -89,7 +89,8 @@ _RESERVATIONS = {
     "rare_designs": "the interval cannot be trusted, since rare samples of X carry the mean at n = {n:size}, "
     "which needs about {wanted:size} replicates",
     "left_out": "the fit leaves out n from {n:size} up, for too few nonzero risks",
-    "only_zeros": "with only zeros at n = {n:size}, the mean there is below {bound:.2g}",
+    "only_zeros": "with only zeros at n = {n:size}, the mean there is below {bound:.2g}|, and "
+    "on a family of your own a method `place` may find rarer mistakes",
     "fallbacks": "at n = {n:size}, {share:.0%} of the fits had too few points nearby, and fell back on a "
     "lower degree or a constant",
     "few_cells": "the cells are so few that the floor's slope is far from its limit of {exponent:.3f}",

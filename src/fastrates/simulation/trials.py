@@ -118,15 +118,41 @@ def _draw_problem(family: OwnFamily, member: OwnFamily) -> str | None:
 
 
 def _place_problem(family: OwnFamily) -> str | None:
-    """Whether `place` turns uniform levels into draws of X, by the laws of g and of the first coordinates."""
-    rng, size = np.random.default_rng(0), family.affordable(POOL)
-    placed, drawn = family.place(rng.random(size), rng), family.sample_x(rng, size)
-    for one, other in zip(*(np.c_[family.g(X), X[:, :20]].T for X in (placed, drawn)), strict=True):
+    """Whether `place` turns uniform levels into draws of X, row by row, with low levels near the boundary."""
+
+    def place(levels: Floats) -> Floats:
+        return family.place(levels, np.random.default_rng(1))
+
+    rng = np.random.default_rng(0)
+    placed = place(v := rng.random(family.affordable(POOL)))
+    distances, low = _distances(family, placed), v < 0.25
+    if not np.array_equal(placed, place(v)):
+        problem = "gave other points from the same generator; draw only from its rng"
+    elif _differ_in_law(family, placed, family.sample_x(rng, len(v))):
+        problem = "does not turn uniform levels into the law of sample_x; correct it"
+    elif _differ_in_law(family, placed[low], place(v[low])):
+        problem = "does not keep the order of the levels; return in row i the point for v[i]"
+    elif distances[low].mean() > 1.1 * distances[v > 0.75].mean():
+        problem = "puts low levels far from the decision boundary; use 1 - v in place of v"
+    else:
+        return None
+    return f"{family.name}.place {problem}"
+
+
+def _distances(family: OwnFamily, X: Floats) -> Floats:
+    return np.abs(family.problem.margin(family.g(X)))
+
+
+def _differ_in_law(family: OwnFamily, first: Floats, second: Floats) -> bool:
+    """Whether two samples of one size differ beyond chance: in the margin, in g or in an early coordinate."""
+    for one, other in zip(
+        *(np.c_[_distances(family, X), family.g(X), X[:, :20]].T for X in (first, second)), strict=True
+    ):
         marks = np.quantile(other, np.linspace(0, 1, 101)) + MISMATCH * np.ptp(other)
-        ranks = [np.sort(values).searchsorted(marks, "right") for values in (one, other)]
-        if abs(ranks[0] - ranks[1]).max() > 5 * sqrt(size):  # which chance does less than once in 1e10
-            return f"{family.name}.place does not turn uniform levels into the law of sample_x; correct it"
-    return None
+        a, b = (np.sort(values).searchsorted(marks, "right") for values in (one, other))
+        if ((a - b) ** 2 > 36 * (1 + (a + b) * (1 - (a + b) / (2 * len(one))))).any():  # six standard errors
+            return True
+    return False
 
 
 def _response_problem(family: OwnFamily) -> str | None:
