@@ -105,6 +105,8 @@ def _parsed(path: Path) -> yaml.Node | None:
                 raise RecursionError
         return yaml.compose(text, _Loader)
     except yaml.MarkedYAMLError as error:
+        if "nesting depth" in str(error.problem):  # newer builds of the parser meet their own limit first
+            raise StudyError(f"{path}: {_TOO_DEEP}") from None
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         problem = f"line {line}: {error.problem} {error.context or ''}".rstrip()
         problem += (
