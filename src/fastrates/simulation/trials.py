@@ -125,7 +125,7 @@ def _place_problem(family: OwnFamily) -> str | None:
 
     rng = np.random.default_rng(0)
     placed = place(v := rng.random(family.affordable(POOL)))
-    distances, low = _distances(family, placed), v < 0.25
+    distances, low = _distances(family, family.g(placed)), v < 0.25
     if not np.array_equal(placed, place(v)):
         problem = "gave other points from the same generator; draw only from its rng"
     elif _differ_in_law(family, placed, family.sample_x(rng, len(v))):
@@ -139,15 +139,18 @@ def _place_problem(family: OwnFamily) -> str | None:
     return f"{family.name}.place {problem}"
 
 
-def _distances(family: OwnFamily, X: Floats) -> Floats:
-    return np.abs(family.problem.margin(family.g(X)))
+def _distances(family: OwnFamily, g: Floats) -> Floats:
+    return np.abs(family.problem.margin(g))
 
 
 def _differ_in_law(family: OwnFamily, first: Floats, second: Floats) -> bool:
     """Whether two samples of one size differ beyond chance: in the margin, in g or in an early coordinate."""
-    for one, other in zip(
-        *(np.c_[_distances(family, X), family.g(X), X[:, :20]].T for X in (first, second)), strict=True
-    ):
+
+    def columns(X: Floats) -> Floats:
+        g = family.g(X)
+        return np.column_stack([_distances(family, g), g, X[:, :20]]).T
+
+    for one, other in zip(columns(first), columns(second), strict=True):
         marks = np.quantile(other, np.linspace(0, 1, 101)) + MISMATCH * np.ptp(other)
         a, b = (np.sort(values).searchsorted(marks, "right") for values in (one, other))
         if ((a - b) ** 2 > 36 * (1 + (a + b) * (1 - (a + b) / (2 * len(one))))).any():  # six standard errors
@@ -170,7 +173,7 @@ def _margin_problem(family: OwnFamily) -> str | None:
     rngs, alpha = np.random.default_rng(0).spawn(128 if family.is_random else 1), family.alpha
     size = family.affordable(POOL) // len(rngs)
     g = np.concatenate([family.realise(rng).sample_x_and_g(rng, size)[1] for rng in rngs])
-    distances = np.sort(np.abs(family.problem.margin(g)))
+    distances = np.sort(_distances(family, g))
     if len(distances := distances[distances > 0]) == 0:
         return f"{family.name}.eta is 1/2 everywhere, or on a threshold, so no rule can make a mistake"
     if alpha == 0 or np.isnan(alpha) or len(distances) <= 400:
